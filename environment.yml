@@ -1,0 +1,19 @@
+# What building and running the C library and the `tops` command needs.
+channels: [conda-forge]
+dependencies:
+  - gcc=14.3
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - pkg-config=0.29
+  - onednn=3.13.4=omp_*
+  - openblas=0.3.34=openmp_*
+  - jansson=2.15
+  - xxhash=0.8.3
+  - libutf8proc=2.11
+  - hdf5=2.2=nompi_*
+  - blosc=1.21
+  - zstd=1.5
+  - zlib=1.3
+  - libzip=1.12
+  - cmocka=2.0

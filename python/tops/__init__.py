@@ -1,0 +1,5 @@
+"""Run TOPS robot policies, and use the method with any network."""
+
+from tops._library import Error, InstructionError, ObservationError
+
+__all__ = ["Error", "InstructionError", "ObservationError"]

@@ -1,0 +1,40 @@
+// Memory and handles that are released together.
+//
+// Each block is an allocation of its own, so sanitizers see its bounds. Failure is remembered:
+// make several allocations, then check once before using any.
+//
+//     SCOPED_ARENA(scratch);
+//     float *x = NEW(&scratch, float, n), *y = NEW(&scratch, float, n);
+//     TRY(arena_check(&scratch, error));
+#pragma once
+
+#include "base/common.h"
+#include "base/error.h"
+
+#include <jansson.h>
+
+typedef struct {
+    struct ArenaItem *last;
+    bool failed;
+} Arena; // zero-initialised; not thread-safe
+
+// Zeroed and aligned to a cache line. NULL if memory is short or the count is negative.
+void *arena_alloc(Arena *arena, int64_t count, size_t size);
+#define NEW(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
+
+char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+// Calls release(handle) when the arena is freed, latest first. Returns `handle`, or releases it
+// at once and returns NULL if that cannot be arranged.
+void *arena_defer(Arena *arena, void (*release)(void *), void *handle);
+
+// Takes over a reference. A NULL value counts as a failed allocation.
+json_t *arena_json(Arena *arena, json_t *value);
+
+static inline tops_status arena_check(const Arena *arena, tops_error *error) {
+    return arena->failed ? FAIL(error, TOPS_ERROR_MEMORY, "out of memory") : TOPS_OK;
+}
+
+void arena_free(Arena *arena);
+
+#define SCOPED_ARENA(name) __attribute__((cleanup(arena_free))) Arena name = {0}

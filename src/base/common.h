@@ -1,0 +1,25 @@
+// Small helpers, and the limits past which tops refuses.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h> // MIN, MAX
+
+#define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+enum {
+    MAX_CHUNK_SIZE = 4096,  // D = horizon × action size
+    MAX_STATE_SIZE = 16384, // numbers in one frame of state
+    MAX_TASKS = 100000,
+    MAX_INSTRUCTION_BYTES = 8192,
+    MAX_THREADS = 1024,
+};
+
+static inline int64_t divide_up(int64_t count, int64_t size) {
+    return (count + size - 1) / size;
+}
+
+static inline float clamp(float value, float low, float high) {
+    return value < low ? low : value > high ? high : value;
+}

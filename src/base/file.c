@@ -1,0 +1,97 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool file_is_folder(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+tops_status file_fail(tops_error *error, const char *action, const char *path) {
+    return FAIL(error, TOPS_ERROR_IO, "cannot %s %s: %m", action, path);
+}
+
+static void close_file(FILE **file) {
+    if (*file)
+        fclose(*file);
+}
+
+tops_status file_read(Arena *arena, const char *path, Bytes *contents, tops_error *error) {
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return file_fail(error, "open", path);
+    if (!S_ISREG(about.st_mode))
+        return FAIL(error, TOPS_ERROR_IO, "%s is not a file", path);
+    char *data = NEW(arena, char, about.st_size + 1);
+    TRY(arena_check(arena, error));
+    __attribute__((cleanup(close_file))) FILE *file = fopen(path, "rbe");
+    if (!file)
+        return file_fail(error, "open", path);
+    *contents = (Bytes){data, (int64_t)fread(data, 1, about.st_size, file)};
+    return ferror(file) ? file_fail(error, "read", path) : TOPS_OK;
+}
+
+tops_status file_read_json(Arena *arena, const char *path, json_t **value, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    Bytes text;
+    TRY(file_read(&scratch, path, &text, error));
+    json_error_t problem;
+    *value = json_loadb(text.data, text.size, 0, &problem);
+    if (!*value)
+        return FAIL(error, TOPS_ERROR_DATA, "%s is not valid JSON: line %d: %s", path, problem.line,
+                    problem.text);
+    arena_json(arena, *value);
+    return arena_check(arena, error);
+}
+
+static bool write_synced(const char *path, const Bytes *parts, int64_t count) {
+    __attribute__((cleanup(close_file))) FILE *file = fopen(path, "wbe");
+    if (!file)
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        if (parts[i].size > 0 && fwrite(parts[i].data, parts[i].size, 1, file) != 1)
+            return false;
+    return fflush(file) == 0 && fsync(fileno(file)) == 0;
+}
+
+tops_status file_replace(const char *path, const Bytes *parts, int64_t count, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    char *partial = arena_format(&scratch, "%s.partial", path);
+    TRY(arena_check(&scratch, error));
+    if (!write_synced(partial, parts, count) || rename(partial, path) != 0) {
+        tops_status status = file_fail(error, "write", path);
+        unlink(partial);
+        return status;
+    }
+    // The new name is durable once its folder is synced, where the file system can do that.
+    int folder = open(dirname(partial), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    return TOPS_OK;
+}
+
+tops_status file_make_folders(const char *path, tops_error *error) {
+    if (file_is_folder(path))
+        return TOPS_OK;
+    SCOPED_ARENA(scratch);
+    char *copy = arena_format(&scratch, "%s", path);
+    TRY(arena_check(&scratch, error));
+    const char *parent = dirname(copy);
+    if (!file_exists(parent) && strcmp(parent, path) != 0)
+        TRY(file_make_folders(parent, error));
+    if (mkdir(path, 0777) != 0 && !(errno == EEXIST && file_is_folder(path)))
+        return file_fail(error, "make the folder", path);
+    return TOPS_OK;
+}

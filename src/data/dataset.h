@@ -1,0 +1,44 @@
+// The episode interface: what every dataset format looks like once it is open.
+#pragma once
+
+#include "base/safetensors.h"
+
+typedef enum {
+    FIELD_ACTION, // a candidate for the action
+    FIELD_STATE,  // what a robot senses of itself
+    FIELD_OBJECT, // the state of objects, which stands in for cameras when there are none
+    FIELD_CAMERA,
+    FIELD_OTHER, // derived, privileged or unknown: used only when asked for
+} FieldRole;
+
+// A numeric array with a value at each frame.
+typedef struct {
+    const char *key;
+    Shape shape; // of one frame; a scalar has the shape (1)
+    FieldRole role;
+    const char *const *names; // one for each number, or NULL
+} Field;
+
+typedef struct {
+    const char *name; // as the format knows it, for messages
+    const char *task; // UTF-8; "" if the dataset has no text for it
+    int64_t frames;
+} Episode;
+
+typedef struct Dataset {
+    const char *path, *format;
+    double fps; // 0 if the dataset does not say
+    int field_count;
+    const Field *fields;
+    int64_t episode_count;
+    const Episode *episodes;
+
+    // Writes one episode of one field as (frames, numbers in a frame). Not thread-safe.
+    tops_status (*read)(const struct Dataset *dataset, const Field *field, int64_t episode,
+                        float *values, tops_error *error);
+    void *reader;
+} Dataset;
+
+// Recognises the format from the content. The dataset lives as long as the arena.
+tops_status dataset_open(Arena *arena, const char *path, const Dataset **dataset,
+                         tops_error *error);

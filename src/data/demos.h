@@ -1,0 +1,55 @@
+// Demonstrations as training and prediction use them: the chosen keys and episodes of one or more
+// datasets, checked, with their tasks numbered.
+#pragma once
+
+#include "data/dataset.h"
+
+// What the user says about the datasets. Zero values ask for the defaults.
+typedef struct {
+    const char *state, *action, *cameras; // as in "state[0:6,12:14],gripper"
+    const char *episodes;                 // "A:B", of each dataset
+    const char *const *tasks;             // one text for all the datasets, or one for each
+    int task_count;
+    const char *const *renames; // "OLD=NEW"; tasks given one name merge
+    int rename_count;
+    double fps;
+    int action_shift; // the action that follows frame t is in row t + action_shift
+    bool mix;         // accept datasets whose units or rates disagree
+} DataOptions;
+
+// One key's share of the state or the action.
+typedef struct {
+    const char *key;
+    Shape shape; // of one frame: the field's own, or (columns chosen)
+} Part;
+
+// The state or the action: its parts, side by side in each row.
+typedef struct {
+    const char *spec; // canonical text that selects exactly this, as an option would
+    int part_count;
+    const Part *parts;
+    int size;
+    const char *const *names; // (size) the dataset's own, or as in "action[1]"
+    const float *values;      // (frames, size), all finite
+} Signal;
+
+typedef struct {
+    int64_t start, frames; // rows of the signals; never empty
+    int32_t task;
+    int dataset; // index into the paths
+} Demo;
+
+typedef struct {
+    Signal state, action;
+    int64_t frames, count;
+    const Demo *demos;
+    int task_count;
+    const char *const *tasks; // in order of first appearance; "" only if it is the one task
+    double fps;               // 0 if unknown
+    uint64_t fingerprint;     // of everything above that training depends on; not of the paths
+} Demos;
+
+// The result lives as long as the arena and keeps no file open. A malformed option is
+// TOPS_ERROR_ARGUMENT; one that does not fit the data is TOPS_ERROR_DATA.
+tops_status demos_load(Arena *arena, const char *const *paths, int path_count,
+                       const DataOptions *options, Demos *demos, tops_error *error);
