@@ -1,0 +1,1 @@
+"""Closed-loop evaluation in the public simulators: `python -m tops.eval --help`."""
