@@ -17,6 +17,9 @@ typedef struct {
     Shape shape; // of one frame; a scalar has the shape (1)
     FieldRole role;
     const char *const *names; // one for each number, or NULL
+    const char *location;     // its path in the format, as in "obs/KEY": a second spelling
+    const char *problem;      // why it cannot be read, or NULL; the shape may then be (1)
+    void *reader;
 } Field;
 
 typedef struct {
@@ -29,11 +32,13 @@ typedef struct Dataset {
     const char *path, *format;
     double fps; // 0 if the dataset does not say
     int field_count;
-    const Field *fields;
+    const Field *fields; // sorted by key; keys are distinct and UTF-8
     int64_t episode_count;
     const Episode *episodes;
+    json_t *warnings; // an array of strings, which grows as reading finds things that look wrong
 
-    // Writes one episode of one field as (frames, numbers in a frame). Not thread-safe.
+    // Writes one episode of a field that has no `problem`, as (frames, numbers in a frame).
+    // Not thread-safe.
     tops_status (*read)(const struct Dataset *dataset, const Field *field, int64_t episode,
                         float *values, tops_error *error);
     void *reader;

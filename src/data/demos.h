@@ -8,7 +8,7 @@
 typedef struct {
     const char *state, *action, *cameras; // as in "state[0:6,12:14],gripper"
     const char *episodes;                 // "A:B", of each dataset
-    const char *const *tasks;             // one text for all the datasets, or one for each
+    const char *const *tasks; // one text for all the datasets, or one for each; "" keeps its own
     int task_count;
     const char *const *renames; // "OLD=NEW"; tasks given one name merge
     int rename_count;
@@ -47,6 +47,8 @@ typedef struct {
     const char *const *tasks; // in order of first appearance; "" only if it is the one task
     double fps;               // 0 if unknown
     uint64_t fingerprint;     // of everything above that training depends on; not of the paths
+    int warning_count;
+    const char *const *warnings; // what looks wrong but may be right, for the user to see
 } Demos;
 
 // The result lives as long as the arena and keeps no file open. A malformed option is

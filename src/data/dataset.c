@@ -1,0 +1,98 @@
+// Recognising a dataset's format, and handing it to the module that reads it.
+#include "data/dataset.h"
+
+#include "data/reader.h"
+
+#include <dlfcn.h>
+
+typedef struct {
+    const char *name;
+    const char *module; // NULL if tops has no reader for it
+    const char *needs;
+} Format;
+
+static const Format zarr = {"zarr", "libtops-zarr.so", "blosc, zstd, zlib and libzip (TOPS_ZARR)"};
+static const Format hdf5 = {"hdf5", "libtops-hdf5.so", "hdf5 (TOPS_HDF5)"};
+static const Format lerobot = {.name = "LeRobot"};
+static const Format calvin = {.name = "CALVIN"};
+
+// A folder that holds one of these paths has that format.
+static const struct {
+    const char *path;
+    const Format *format;
+} markers[] = {
+    {"meta/info.json", &lerobot},
+    {"meta/episode_ends", &zarr},
+    {"zarr.json", &zarr},
+    {".zgroup", &zarr},
+    {".zarray", &zarr},
+    {"lang_annotations", &calvin},
+    {"ep_start_end_ids.npy", &calvin},
+    {"training/ep_start_end_ids.npy", &calvin},
+};
+
+static tops_status fail_unknown(tops_error *error) {
+    return FAIL(error, TOPS_ERROR_DATA,
+                "it is not a dataset that tops knows: a zarr folder or zip, an HDF5 file, or a "
+                "folder of HDF5 files");
+}
+
+static tops_status recognise_folder(const char *path, const Format **format, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    for (int i = 0; i < LENGTH(markers); i++) {
+        const char *marker = arena_format(&scratch, "%s/%s", path, markers[i].path);
+        TRY(arena_check(&scratch, error));
+        *format = markers[i].format;
+        if (file_exists(marker))
+            return TOPS_OK;
+    }
+    Names files;
+    TRY(list_hdf5_files(&scratch, path, &files, error));
+    *format = &hdf5;
+    return files.count > 0 ? TOPS_OK : fail_unknown(error);
+}
+
+static tops_status recognise(const char *path, const Format **format, tops_error *error) {
+    if (file_is_folder(path))
+        return recognise_folder(path, format, error);
+    FileKind kind;
+    TRY(recognise_file(path, &kind, error));
+    *format = kind == FILE_ZIP ? &zarr : &hdf5;
+    return kind == FILE_UNKNOWN ? fail_unknown(error) : TOPS_OK;
+}
+
+// A module is never unloaded: arenas hold pointers to its functions.
+static tops_status load_reader(const Format *format, ReaderOpen **open_dataset, tops_error *error) {
+    if (!format->module)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "it is a %s dataset, and this version reads only zarr and robomimic-style HDF5",
+                    format->name);
+    void *module = dlopen(format->module, RTLD_NOW | RTLD_LOCAL);
+    *open_dataset = module ? (ReaderOpen *)dlsym(module, "tops_reader_open") : NULL;
+    if (!*open_dataset)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED, "reading %s needs tops built with %s: %s",
+                    format->name, format->needs, dlerror());
+    return TOPS_OK;
+}
+
+static tops_status open_any_format(Arena *arena, Dataset *dataset, tops_error *error) {
+    const Format *format;
+    ReaderOpen *open_dataset;
+    TRY(recognise(dataset->path, &format, error));
+    TRY(load_reader(format, &open_dataset, error));
+    dataset->format = format->name;
+    TRY(open_dataset(arena, dataset, error));
+    return dataset->episode_count > 0 ? TOPS_OK
+                                      : FAIL(error, TOPS_ERROR_DATA, "it has no episodes");
+}
+
+tops_status dataset_open(Arena *arena, const char *path, const Dataset **dataset,
+                         tops_error *error) {
+    Dataset blank = {.path = arena_format(arena, "%s", path),
+                     .warnings = arena_json(arena, json_array())};
+    Dataset *opened = NEW(arena, Dataset, 1);
+    TRY(arena_check(arena, error));
+    *opened = blank;
+    *dataset = opened;
+    return error_context(open_any_format(arena, opened, error), error, "%s", path);
+}

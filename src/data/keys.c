@@ -1,0 +1,243 @@
+#include "data/keys.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef bool FieldTest(const Field *field);
+
+static bool is_any(const Field *field) {
+    (void)field;
+    return true;
+}
+
+static bool is_camera(const Field *field) {
+    return field->role == FIELD_CAMERA;
+}
+
+// No camera is used, so the state of objects stands in for them.
+static bool is_default_state(const Field *field) {
+    return field->role == FIELD_STATE || field->role == FIELD_OBJECT;
+}
+
+static bool is_action(const Field *field) {
+    return field->role == FIELD_ACTION;
+}
+
+static bool is_plain_action(const Field *field) {
+    return is_action(field) &&
+           (strcmp(field->key, "action") == 0 || strcmp(field->key, "actions") == 0);
+}
+
+// The whole of each field that passes. Empty if memory is short.
+static Spec spec_where(Arena *arena, const Dataset *dataset, FieldTest *passes) {
+    KeySpec *keys = NEW(arena, KeySpec, dataset->field_count);
+    Spec spec = {0, keys};
+    for (int i = 0; keys && i < dataset->field_count; i++)
+        if (passes(&dataset->fields[i]))
+            keys[spec.count++].key = dataset->fields[i].key;
+    return spec;
+}
+
+// Ends a message with keys, written as an option takes them. Returns `status`.
+static tops_status append_keys(tops_status status, tops_error *error, const char *label,
+                               const Dataset *dataset, FieldTest *passes) {
+    SCOPED_ARENA(scratch);
+    Spec spec = spec_where(&scratch, dataset, passes);
+    error_append(error, ". %s:%s", label, spec.count == 0 ? " none" : "");
+    for (int i = 0; i < spec.count; i++) {
+        const char *key = spec_write(&scratch, (Spec){1, &spec.keys[i]});
+        error_append(error, "%s %s", i > 0 ? "," : "", key ? key : "");
+    }
+    return status;
+}
+
+static tops_status check_no_cameras(Arena *arena, const Dataset *dataset, const char *option,
+                                    tops_error *error) {
+    if (option ? strcmp(option, "none") == 0 : spec_where(arena, dataset, is_camera).count == 0)
+        return arena_check(arena, error);
+    error_set(error, "this version trains on state alone: pass --cameras none");
+    return append_keys(TOPS_ERROR_UNSUPPORTED, error, "Its cameras", dataset, is_camera);
+}
+
+static tops_status default_state(Arena *arena, const Dataset *dataset, Spec *spec,
+                                 tops_error *error) {
+    *spec = spec_where(arena, dataset, is_default_state);
+    TRY(arena_check(arena, error));
+    if (spec->count > 0)
+        return TOPS_OK;
+    error_set(error, "no key looks like the robot's state: choose with --state");
+    return append_keys(TOPS_ERROR_DATA, error, "Its keys", dataset, is_any);
+}
+
+static tops_status default_action(Arena *arena, const Dataset *dataset, Spec *spec,
+                                  tops_error *error) {
+    *spec = spec_where(arena, dataset, is_plain_action);
+    if (spec->count == 0)
+        *spec = spec_where(arena, dataset, is_action);
+    TRY(arena_check(arena, error));
+    if (spec->count == 1)
+        return TOPS_OK;
+    if (spec->count > 1) {
+        error_set(error, "several keys could be the action: choose with --action");
+        return append_keys(TOPS_ERROR_DATA, error, "They are", dataset, is_action);
+    }
+    error_set(error, "no key looks like the action: choose with --action, and add "
+                     "--action-shift 1 if the action is the next frame's pose");
+    return append_keys(TOPS_ERROR_DATA, error, "Its keys", dataset, is_any);
+}
+
+static tops_status fail_unknown_key(const Dataset *dataset, const char *key, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    const char **keys = NEW(&scratch, const char *, dataset->field_count);
+    TRY(arena_check(&scratch, error));
+    for (int i = 0; i < dataset->field_count; i++)
+        keys[i] = dataset->fields[i].key;
+    const char *nearest = text_suggest(key, keys, dataset->field_count);
+    error_set(error, "it has no key '%s'", key);
+    if (nearest)
+        error_append(error, " (did you mean '%s'?)", nearest);
+    append_keys(TOPS_ERROR_DATA, error, "Its keys", dataset, is_any);
+    return TOPS_ERROR_DATA;
+}
+
+static const Field *find_field(const Dataset *dataset, const char *key) {
+    const Field *by_location = NULL;
+    for (const Field *field = dataset->fields; field < dataset->fields + dataset->field_count;
+         field++) {
+        if (strcmp(field->key, key) == 0)
+            return field;
+        if (strcmp(field->location, key) == 0)
+            by_location = field;
+    }
+    return by_location;
+}
+
+// Closes open ends and joins neighbours, so that one choice of columns has one spelling.
+static tops_status choose_columns(Arena *arena, const KeySpec *asked, Source *source,
+                                  tops_error *error) {
+    int64_t size = shape_count(source->field->shape);
+    Range *ranges = NEW(arena, Range, MAX(asked->range_count, 1));
+    TRY(arena_check(arena, error));
+    int count = 0;
+    for (int i = 0; i < asked->range_count; i++) {
+        Range range = asked->ranges[i];
+        if (range.end == OPEN_END)
+            range.end = size;
+        if (range.begin >= size || range.end > size)
+            return FAIL(error, TOPS_ERROR_DATA, "it has %" PRId64 " columns, so no column %" PRId64,
+                        size, MAX(range.begin, range.end - 1));
+        for (int j = 0; j < count; j++)
+            if (range.begin < ranges[j].end && ranges[j].begin < range.end)
+                return FAIL(error, TOPS_ERROR_ARGUMENT, "column %" PRId64 " is chosen twice",
+                            MAX(range.begin, ranges[j].begin));
+        if (count > 0 && ranges[count - 1].end == range.begin)
+            ranges[count - 1].end = range.end;
+        else
+            ranges[count++] = range;
+    }
+    if (count == 0)
+        ranges[count++] = (Range){0, size};
+    source->range_count = count;
+    source->ranges = ranges;
+    return TOPS_OK;
+}
+
+static tops_status find_source(Arena *arena, const Dataset *dataset, const KeySpec *asked,
+                               Source *source, tops_error *error) {
+    const Field *field = source->field = find_field(dataset, asked->key);
+    if (!field)
+        return fail_unknown_key(dataset, asked->key, error);
+    if (field->problem)
+        return FAIL(error, TOPS_ERROR_DATA, "key '%s': %s", field->key, field->problem);
+    if (is_camera(field))
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "key '%s' is a camera, and this version reads no images", field->key);
+    return error_context(choose_columns(arena, asked, source, error), error, "key '%s'",
+                         field->key);
+}
+
+static int64_t count_columns(const Source *source) {
+    int64_t count = 0;
+    for (int i = 0; i < source->range_count; i++)
+        count += source->ranges[i].end - source->ranges[i].begin;
+    return count;
+}
+
+static tops_status name_columns(Arena *arena, Selection *selection, tops_error *error) {
+    const char **names = NEW(arena, const char *, selection->signal.size);
+    TRY(arena_check(arena, error));
+    selection->signal.names = names;
+    for (int part = 0; part < selection->signal.part_count; part++) {
+        const Source *source = &selection->sources[part];
+        const Field *field = source->field;
+        for (int i = 0; i < source->range_count; i++)
+            for (int64_t column = source->ranges[i].begin; column < source->ranges[i].end; column++)
+                *names++ = field->names
+                               ? arena_format(arena, "%s", field->names[column])
+                               : arena_format(arena, "%s[%" PRId64 "]", field->key, column);
+    }
+    return arena_check(arena, error);
+}
+
+// What differs between choosing the state and choosing the action.
+typedef struct {
+    const char *name;
+    int most_numbers;
+    tops_status (*choose_default)(Arena *, const Dataset *, Spec *, tops_error *);
+} SignalKind;
+
+static tops_status resolve(Arena *arena, const Dataset *dataset, SignalKind kind, Spec asked,
+                           Selection *selection, tops_error *error) {
+    Source *sources = NEW(arena, Source, asked.count);
+    Part *parts = NEW(arena, Part, asked.count);
+    KeySpec *canonical = NEW(arena, KeySpec, asked.count);
+    TRY(arena_check(arena, error));
+    int64_t size = 0;
+    for (int i = 0; i < asked.count; i++) {
+        TRY(find_source(arena, dataset, &asked.keys[i], &sources[i], error));
+        const Field *field = sources[i].field;
+        for (int j = 0; j < i; j++)
+            if (sources[j].field == field)
+                return FAIL(error, TOPS_ERROR_ARGUMENT,
+                            "--%s names '%s' twice: put all its columns in one pair of brackets",
+                            kind.name, field->key);
+        bool is_whole = asked.keys[i].range_count == 0;
+        parts[i] = (Part){arena_format(arena, "%s", field->key),
+                          is_whole ? field->shape : SHAPE(count_columns(&sources[i]))};
+        canonical[i] =
+            (KeySpec){field->key, is_whole ? 0 : sources[i].range_count, sources[i].ranges};
+        size += shape_count(parts[i].shape);
+    }
+    if (size > kind.most_numbers)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "the %s has %" PRId64 " numbers and the limit is %d: choose fewer with --%s",
+                    kind.name, size, kind.most_numbers, kind.name);
+    Signal signal = {.spec = spec_write(arena, (Spec){asked.count, canonical}),
+                     .part_count = asked.count,
+                     .parts = parts,
+                     .size = (int)size};
+    *selection = (Selection){signal, sources};
+    return name_columns(arena, selection, error);
+}
+
+static tops_status choose(Arena *arena, const Dataset *dataset, SignalKind kind, const char *option,
+                          Selection *selection, tops_error *error) {
+    Spec spec;
+    if (option)
+        TRY(error_context(spec_parse(arena, option, &spec, error), error, "--%s '%s'", kind.name,
+                          option));
+    else
+        TRY(kind.choose_default(arena, dataset, &spec, error));
+    return resolve(arena, dataset, kind, spec, selection, error);
+}
+
+tops_status keys_choose(Arena *arena, const Dataset *dataset, const DataOptions *options,
+                        KeyChoice *choice, tops_error *error) {
+    SignalKind state = {"state", MAX_STATE_SIZE, default_state};
+    SignalKind action = {"action", MAX_CHUNK_SIZE, default_action};
+    TRY(choose(arena, dataset, state, options->state, &choice->state, error));
+    TRY(choose(arena, dataset, action, options->action, &choice->action, error));
+    return check_no_cameras(arena, dataset, options->cameras, error);
+}
