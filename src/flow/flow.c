@@ -1,0 +1,45 @@
+#include "flow/entry.h"
+
+tops_status flow_check_limits(int size, int task_count, tops_error *error) {
+    if (size < 1 || size > MAX_CHUNK_SIZE)
+        return FAIL(error, size < 1 ? TOPS_ERROR_ARGUMENT : TOPS_ERROR_UNSUPPORTED,
+                    "a chunk must have 1 to %d numbers, not %d", MAX_CHUNK_SIZE, size);
+    if (task_count < 1 || task_count > MAX_TASKS)
+        return FAIL(error, task_count < 1 ? TOPS_ERROR_ARGUMENT : TOPS_ERROR_UNSUPPORTED,
+                    "there must be 1 to %d tasks, not %d", MAX_TASKS, task_count);
+    return TOPS_OK;
+}
+
+tops_status flow_new(Arena *arena, int size, int task_count, int entry_count, Flow **flow,
+                     tops_error *error) {
+    *flow = NEW(arena, Flow, 1);
+    int32_t *entry_of_task = NEW(arena, int32_t, task_count);
+    Entry *entries = NEW(arena, Entry, entry_count);
+    TRY(arena_check(arena, error));
+    **flow = (Flow){size, task_count, entry_count, entry_of_task, entries};
+    return TOPS_OK;
+}
+
+tops_status flow_standard(Arena *arena, int size, int task_count, const Flow **flow,
+                          tops_error *error) {
+    TRY(flow_check_limits(size, task_count, error));
+    Flow *standard;
+    TRY(flow_new(arena, size, task_count, 1, &standard, error));
+    standard->entries->source = source_gaussian();
+    TRY(schedule_linear(arena, size, &standard->entries->schedule, error));
+    *flow = standard;
+    return TOPS_OK;
+}
+
+FlowTask flow_task(const Flow *flow, int task) {
+    const Entry *entry = flow_entry(flow, task);
+    return (FlowTask){.components = entry->source.components,
+                      .rank = entry->source.rank,
+                      .expansions = entry->schedule.expansions,
+                      .pooled = entry->pooled,
+                      .spectrum = entry->schedule.spectrum};
+}
+
+void flow_sample_source(const Flow *flow, int task, Rng *rng, float *x0) {
+    source_sample(&flow_entry(flow, task)->source, flow->size, rng, x0);
+}

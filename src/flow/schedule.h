@@ -1,0 +1,24 @@
+// How fast the flow moves along each direction: slow, then fast, where the source has to widen.
+#pragma once
+
+#include "flow/source.h"
+
+typedef struct {
+    int expansions;
+    const float *spectrum;   // (size) s, largest first
+    const float *directions; // (expansions, size), orthonormal: those with s > 1
+    const float *rho;        // (expansions); every other direction has ρ = 0
+} Schedule;
+
+tops_status schedule_linear(Arena *arena, int size, Schedule *schedule, tops_error *error);
+
+// Finds the spectrum and the directions. ρ has to wait for γ, which depends on every task.
+tops_status schedule_fit(Arena *arena, const Source *source, Rows chunks, Schedule *schedule,
+                         tops_error *error);
+tops_status schedule_gamma(const Schedule *const *schedules, int count, double *gamma,
+                           tops_error *error);
+tops_status schedule_set_rho(Arena *arena, Schedule *schedule, double gamma, tops_error *error);
+
+// Along one direction: a(t), the weight of the source, and the speed g(t) = -a'(t).
+double schedule_weight(double rho, double t);
+double schedule_speed(double rho, double t);
