@@ -41,6 +41,11 @@ void *arena_alloc(Arena *arena, int64_t count, size_t size) {
     return adopt(arena, free, block);
 }
 
+void *arena_copy(Arena *arena, const void *values, int64_t count, size_t size) {
+    void *copy = arena_alloc(arena, count, size);
+    return copy && count ? memcpy(copy, values, count * size) : copy;
+}
+
 char *arena_format(Arena *arena, const char *format, ...) {
     char *text;
     va_list arguments;
@@ -56,6 +61,10 @@ static void release_json(void *value) {
 
 json_t *arena_json(Arena *arena, json_t *value) {
     return adopt(arena, release_json, value);
+}
+
+char *arena_json_text(Arena *arena, const json_t *value, size_t flags) {
+    return adopt(arena, free, json_dumps(value, flags));
 }
 
 void arena_free(Arena *arena) {

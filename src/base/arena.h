@@ -22,6 +22,7 @@ typedef struct {
 void *arena_alloc(Arena *arena, int64_t count, size_t size);
 #define NEW(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
 
+void *arena_copy(Arena *arena, const void *values, int64_t count, size_t size);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 // Calls release(handle) when the arena is freed, latest first. Returns `handle`, or releases it
@@ -30,6 +31,8 @@ void *arena_defer(Arena *arena, void (*release)(void *), void *handle);
 
 // Takes over a reference. A NULL value counts as a failed allocation.
 json_t *arena_json(Arena *arena, json_t *value);
+
+char *arena_json_text(Arena *arena, const json_t *value, size_t flags); // as json_dumps
 
 static inline tops_status arena_check(const Arena *arena, tops_error *error) {
     return arena->failed ? FAIL(error, TOPS_ERROR_MEMORY, "out of memory") : TOPS_OK;

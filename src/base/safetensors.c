@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -46,12 +45,6 @@ void tensors_add(TensorFile *file, const char *name, TensorType type, Shape shap
     file->last = tensor;
 }
 
-static char *compact_json(Arena *arena, const json_t *value) {
-    char *text = json_dumps(value, JSON_COMPACT);
-    arena->failed |= !text;
-    return arena_defer(arena, free, text);
-}
-
 static json_t *describe_tensor(const Tensor *tensor, int64_t offset) {
     json_t *sizes = json_array();
     for (int axis = 0; axis < tensor->shape.rank; axis++)
@@ -64,7 +57,7 @@ tops_status tensors_save(const TensorFile *file, FileFormat format, const char *
                          tops_error *error) {
     TRY(arena_check(file->arena, error));
     SCOPED_ARENA(scratch);
-    const char *config = compact_json(&scratch, file->config);
+    const char *config = arena_json_text(&scratch, file->config, JSON_COMPACT);
     TRY(arena_check(&scratch, error));
     json_t *header = arena_json(
         &scratch, json_pack("{s:{s:s, s:s, s:s, s:s}}", "__metadata__", "format", format.name,
@@ -76,7 +69,7 @@ tops_status tensors_save(const TensorFile *file, FileFormat format, const char *
             json_object_set_new(header, tensor->name, describe_tensor(tensor, offset));
         offset += tensor_bytes(tensor);
     }
-    const char *text = compact_json(&scratch, header);
+    const char *text = arena_json_text(&scratch, header, JSON_COMPACT);
     TRY(arena_check(&scratch, error));
 
     int64_t length =

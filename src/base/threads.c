@@ -29,6 +29,16 @@ void parallel_for(int threads, int64_t count, RangeFunction *function, const voi
     }
 }
 
+int library_threads_set(int count) {
+    int before = omp_get_max_threads();
+    omp_set_num_threads(count);
+    return before;
+}
+
+void library_threads_restore(const int *count) {
+    omp_set_num_threads(*count);
+}
+
 double clock_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

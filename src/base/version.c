@@ -1,4 +1,0 @@
-#include <tops/error.h>
-TOPS_API const char *tops_version(void) {
-    return TOPS_VERSION;
-}

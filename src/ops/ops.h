@@ -1,0 +1,117 @@
+// The operation layer: the arithmetic that networks are made of, and the back ends that do it.
+//
+// A caller lists operations on device memory, compiles the list once, and runs it often. Whatever
+// changes between runs, the learning rate included, lies in that memory, so a back end may plan,
+// fuse or record the whole list. Host code reaches the memory only through upload and download.
+#pragma once
+
+#include "base/arena.h"
+
+// Row-major float32 in device memory. An operand that is left out has no data.
+typedef struct {
+    float *data;
+    int64_t rows, cols;
+    int64_t stride; // from one row to the next
+} Matrix;
+
+static inline Matrix matrix_dense(float *data, int64_t rows, int64_t cols) {
+    return (Matrix){data, rows, cols, cols};
+}
+
+static inline float *matrix_row(Matrix matrix, int64_t row) {
+    return matrix.data + row * matrix.stride;
+}
+
+static inline Matrix matrix_columns(Matrix matrix, int64_t first, int64_t count) {
+    return (Matrix){matrix.data + first, matrix.rows, count, matrix.stride};
+}
+
+// Each operation reads a, b and c, and writes y and z. "(+)=" adds to y if `accumulate` is set.
+// x[g] is a grouped operand: it has fewer rows, each serving an equal run of consecutive rows.
+typedef enum {
+    OP_MATMUL,             // y (+)= a b + c; either factor may be transposed; c is a row, optional
+    OP_PACKED_LINEAR,      // y = a bᵀ + c, where b came from the back end's `pack`
+    OP_SCALE_ADD,          // y = a ⊙ (offset + b[g]) + c[g]; b and c are optional; c may be y
+    OP_GROUP_SUM,          // y[g] (+)= the sum over its run of a ⊙ b; b is optional
+    OP_NORM,               // y = each row of a at mean 0 and variance 1; z = 1 / its deviation
+    OP_NORM_BACKWARD,      // y (+)= the input's gradient, from the output's (a), y (b) and z (c)
+    OP_ACTIVATE,           // y = f(a)
+    OP_ACTIVATE_BACKWARD,  // y (+)= a ⊙ f'(b)
+    OP_ATTENTION,          // a = [q k v], a row a token; z = the weights (rows × heads, tokens)
+    OP_ATTENTION_BACKWARD, // y = [q k v]'s gradient, from the output's (a), [q k v] (b) and the
+                           // weights (c); z is scratch, shaped as c
+    OP_GATHER,             // y[i] = a[b[i]]; b is a column of whole numbers
+    OP_SCATTER_ADD,        // y[j] (+)= the sum of the a[i] with b[i] = j
+    OP_SINUSOID,           // for each frequency f in the row b, y has sin(2π f a), cos(2π f a)
+    OP_SQUARED_ERROR,      // y = the gradient of mean((a - b)²); z = each row's share of that mean
+    OP_ADAMW,              // updates the weights y and the state z from the gradients a and the
+                           // settings b; all are rows, and z has one for each AdamState
+    OP_KINDS,
+} OpKind;
+
+typedef enum { ACTIVATION_SILU, ACTIVATION_GELU } Activation; // GELU in its tanh form
+
+typedef enum { ADAM_MEAN, ADAM_SQUARE, ADAM_AVERAGE, ADAM_STATE_ROWS } AdamState;
+
+typedef struct {
+    float rate, weight_decay;
+    float beta1, beta2;
+    float correction1, correction2; // 1 - beta^updates
+    float average_decay;            // of the weights' exponential moving average
+} AdamSettings;
+
+#define NORM_EPSILON 1e-6f
+#define ADAM_EPSILON 1e-8f
+
+typedef struct {
+    OpKind kind;
+    Matrix y, z;
+    Matrix a, b, c;
+    bool accumulate;
+    bool transpose_a, transpose_b;
+    float offset;
+    Activation activation;
+    int heads;
+} Op;
+
+typedef struct Program {
+    tops_status (*run)(const struct Program *program, tops_error *error);
+} Program;
+
+// Memory and programs live as long as their arena, which also records a failed allocation.
+typedef struct Backend {
+    const char *name;
+    float *(*alloc)(Arena *arena, int64_t count); // zeroed
+    void (*upload)(float *device, const float *host, int64_t count);
+    void (*download)(float *host, const float *device, int64_t count);
+
+    // Lays out host weights (rows, cols) for OP_PACKED_LINEAR. Any number of programs may share
+    // the result. Programs without OP_MATMUL allocate nothing when they run.
+    float *(*pack)(const struct Backend *backend, Arena *arena, const float *weights, int64_t rows,
+                   int64_t cols);
+
+    // Borrows the operations. The same program and threads always give the same bits.
+    tops_status (*compile)(const struct Backend *backend, Arena *arena, const Op *ops, int count,
+                           int threads, const Program **program, tops_error *error);
+} Backend;
+
+// Of a whole, dense matrix.
+static inline void matrix_upload(const Backend *backend, Matrix device, const float *host) {
+    backend->upload(device.data, host, device.rows * device.cols);
+}
+
+static inline void matrix_download(const Backend *backend, float *host, Matrix device) {
+    backend->download(host, device.data, device.rows * device.cols);
+}
+
+// A back end, and how many threads it may use.
+typedef struct {
+    const Backend *backend;
+    int threads;
+} Device;
+
+// "auto" (or NULL) and "cpu" give the tuned back end, and "reference" the plain one.
+tops_status backend_named(const char *name, const Backend **backend, tops_error *error);
+
+// `threads` is 0 for every core.
+tops_status device_open(const Backend *backend, int threads, Device *device, tops_error *error);

@@ -1,0 +1,235 @@
+// Each operation as its formula reads, in double precision: what other back ends are held to.
+#include "ops/backends.h"
+#include "ops/heads.h"
+
+#include <math.h>
+
+#define AT(matrix, row, col) (matrix_row(matrix, row)[col])
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EACH(matrix, row, col)                                                                     \
+    for (int64_t row = 0; row < (matrix).rows; row++)                                              \
+        for (int64_t col = 0; col < (matrix).cols; col++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+static void store(const Op *op, int64_t row, int64_t col, double value) {
+    AT(op->y, row, col) = (float)(value + (op->accumulate ? AT(op->y, row, col) : 0));
+}
+
+static double grouped(Matrix matrix, int64_t row, int64_t rows, int64_t col) {
+    return AT(matrix, row / (rows / matrix.rows), col);
+}
+
+static void matmul(const Op *op) {
+    bool transpose_b = op->transpose_b || op->kind == OP_PACKED_LINEAR;
+    int64_t depth = op->transpose_a ? op->a.rows : op->a.cols;
+    EACH (op->y, i, j) {
+        double sum = op->c.data ? op->c.data[j] : 0;
+        for (int64_t k = 0; k < depth; k++)
+            sum += (double)(op->transpose_a ? AT(op->a, k, i) : AT(op->a, i, k)) *
+                   (transpose_b ? AT(op->b, j, k) : AT(op->b, k, j));
+        store(op, i, j, sum);
+    }
+}
+
+static void scale_add(const Op *op) {
+    EACH (op->y, i, j) {
+        double scale = op->b.data ? op->offset + grouped(op->b, i, op->y.rows, j) : 1;
+        double shift = op->c.data ? grouped(op->c, i, op->y.rows, j) : 0;
+        AT(op->y, i, j) = (float)(AT(op->a, i, j) * scale + shift);
+    }
+}
+
+static void group_sum(const Op *op) {
+    int64_t run = op->a.rows / op->y.rows;
+    EACH (op->y, g, j) {
+        double sum = 0;
+        for (int64_t i = g * run; i < (g + 1) * run; i++)
+            sum += (double)AT(op->a, i, j) * (op->b.data ? AT(op->b, i, j) : 1);
+        store(op, g, j, sum);
+    }
+}
+
+// The mean over a row of a, or of a ⊙ b.
+static double row_mean(Matrix a, const Matrix *b, int64_t row) {
+    double sum = 0;
+    for (int64_t j = 0; j < a.cols; j++)
+        sum += (double)AT(a, row, j) * (b ? AT(*b, row, j) : 1);
+    return sum / (double)a.cols;
+}
+
+static void norm(const Op *op) {
+    for (int64_t i = 0; i < op->y.rows; i++) {
+        double mean = row_mean(op->a, NULL, i);
+        double scale = 1 / sqrt(row_mean(op->a, &op->a, i) - mean * mean + NORM_EPSILON);
+        AT(op->z, i, 0) = (float)scale;
+        for (int64_t j = 0; j < op->y.cols; j++)
+            store(op, i, j, (AT(op->a, i, j) - mean) * scale);
+    }
+}
+
+static void norm_backward(const Op *op) {
+    for (int64_t i = 0; i < op->y.rows; i++) {
+        double mean = row_mean(op->a, NULL, i), along = row_mean(op->a, &op->b, i);
+        for (int64_t j = 0; j < op->y.cols; j++)
+            store(op, i, j, (AT(op->a, i, j) - mean - AT(op->b, i, j) * along) * AT(op->c, i, 0));
+    }
+}
+
+static double activation(Activation kind, double x) {
+    if (kind == ACTIVATION_SILU)
+        return x / (1 + exp(-x));
+    return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+}
+
+static void activate(const Op *op) {
+    EACH (op->y, i, j) {
+        store(op, i, j, activation(op->activation, AT(op->a, i, j)));
+    }
+}
+
+static void activate_backward(const Op *op) {
+    const double h = 1e-5; // in double precision, a central difference is exact to float32
+    EACH (op->y, i, j) {
+        double x = AT(op->b, i, j);
+        double rise = activation(op->activation, x + h) - activation(op->activation, x - h);
+        store(op, i, j, AT(op->a, i, j) * rise / (2 * h));
+    }
+}
+
+static void attention(const Op *op) {
+    for (int64_t index = 0; index < op->z.rows / op->z.cols; index++) {
+        Head in = attention_head(op, op->a, index);
+        Matrix weights = attention_weights(op->z, index);
+        matmul(&(Op){.y = weights, .a = in.q, .b = in.k, .transpose_b = true});
+        for (int64_t i = 0; i < weights.rows; i++) {
+            float *row = matrix_row(weights, i);
+            double largest = -INFINITY, sum = 0, scale = 1 / sqrt((double)in.q.cols);
+            for (int64_t j = 0; j < weights.cols; j++)
+                largest = fmax(largest, row[j]);
+            for (int64_t j = 0; j < weights.cols; j++)
+                sum += exp((row[j] - largest) * scale);
+            for (int64_t j = 0; j < weights.cols; j++)
+                row[j] = (float)(exp((row[j] - largest) * scale) / sum);
+        }
+        matmul(&(Op){.y = attention_columns(op, op->y, index), .a = weights, .b = in.v});
+    }
+}
+
+static void attention_backward(const Op *op) {
+    for (int64_t index = 0; index < op->z.rows / op->z.cols; index++) {
+        Head in = attention_head(op, op->b, index), gradient = attention_head(op, op->y, index);
+        Matrix out = attention_columns(op, op->a, index);
+        Matrix weights = attention_weights(op->c, index), scores = attention_weights(op->z, index);
+        matmul(&(Op){.y = scores, .a = out, .b = in.v, .transpose_b = true});
+        for (int64_t i = 0; i < scores.rows; i++) {
+            double along = row_mean(scores, &weights, i) * (double)scores.cols;
+            for (int64_t j = 0; j < scores.cols; j++)
+                AT(scores, i, j) = (float)((AT(scores, i, j) - along) * AT(weights, i, j) /
+                                           sqrt((double)in.q.cols));
+        }
+        matmul(&(Op){.y = gradient.q, .a = scores, .b = in.k});
+        matmul(&(Op){.y = gradient.k, .a = scores, .b = in.q, .transpose_a = true});
+        matmul(&(Op){.y = gradient.v, .a = weights, .b = out, .transpose_a = true});
+    }
+}
+
+static void gather(const Op *op) {
+    EACH (op->y, i, j) {
+        store(op, i, j, AT(op->a, (int64_t)AT(op->b, i, 0), j));
+    }
+}
+
+static void scatter_add(const Op *op) {
+    EACH (op->y, row, j) {
+        double sum = 0;
+        for (int64_t i = 0; i < op->a.rows; i++)
+            sum += (int64_t)AT(op->b, i, 0) == row ? AT(op->a, i, j) : 0;
+        store(op, row, j, sum);
+    }
+}
+
+static void sinusoid(const Op *op) {
+    EACH (op->y, i, j) {
+        int64_t block = j / op->a.cols;
+        double angle = 2 * M_PI * op->b.data[block / 2] * AT(op->a, i, j % op->a.cols);
+        store(op, i, j, block % 2 ? cos(angle) : sin(angle));
+    }
+}
+
+static void squared_error(const Op *op) {
+    double count = (double)(op->y.rows * op->y.cols);
+    for (int64_t i = 0; i < op->y.rows; i++) {
+        double sum = 0;
+        for (int64_t j = 0; j < op->y.cols; j++) {
+            double miss = (double)AT(op->a, i, j) - AT(op->b, i, j);
+            store(op, i, j, 2 * miss / count);
+            sum += miss * miss;
+        }
+        AT(op->z, i, 0) = (float)(sum / count);
+    }
+}
+
+static void adamw(const Op *op) {
+    AdamSettings s = *(const AdamSettings *)op->b.data;
+    for (int64_t j = 0; j < op->y.cols; j++) {
+        double gradient = op->a.data[j];
+        double mean = s.beta1 * AT(op->z, ADAM_MEAN, j) + (1 - s.beta1) * gradient;
+        double square = s.beta2 * AT(op->z, ADAM_SQUARE, j) + (1 - s.beta2) * gradient * gradient;
+        double step = mean / s.correction1 / (sqrt(square / s.correction2) + ADAM_EPSILON);
+        double weight = op->y.data[j] - s.rate * (step + s.weight_decay * op->y.data[j]);
+        double average = weight + s.average_decay * (AT(op->z, ADAM_AVERAGE, j) - weight);
+        op->y.data[j] = (float)weight;
+        AT(op->z, ADAM_MEAN, j) = (float)mean;
+        AT(op->z, ADAM_SQUARE, j) = (float)square;
+        AT(op->z, ADAM_AVERAGE, j) = (float)average;
+    }
+}
+
+static void (*const functions[OP_KINDS])(const Op *) = {
+    [OP_MATMUL] = matmul,       [OP_PACKED_LINEAR] = matmul,
+    [OP_SCALE_ADD] = scale_add, [OP_GROUP_SUM] = group_sum,
+    [OP_NORM] = norm,           [OP_NORM_BACKWARD] = norm_backward,
+    [OP_ACTIVATE] = activate,   [OP_ACTIVATE_BACKWARD] = activate_backward,
+    [OP_ATTENTION] = attention, [OP_ATTENTION_BACKWARD] = attention_backward,
+    [OP_GATHER] = gather,       [OP_SCATTER_ADD] = scatter_add,
+    [OP_SINUSOID] = sinusoid,   [OP_SQUARED_ERROR] = squared_error,
+    [OP_ADAMW] = adamw,
+};
+
+typedef struct {
+    Program base;
+    const Op *ops;
+    int count;
+} ReferenceProgram;
+
+static tops_status run(const Program *program, tops_error *error) {
+    (void)error;
+    const ReferenceProgram *self = (const ReferenceProgram *)program;
+    for (int i = 0; i < self->count; i++)
+        functions[self->ops[i].kind](&self->ops[i]);
+    return TOPS_OK;
+}
+
+static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, int count,
+                           int threads, const Program **program, tops_error *error) {
+    (void)backend, (void)threads;
+    ReferenceProgram *self = NEW(arena, ReferenceProgram, 1);
+    TRY(arena_check(arena, error));
+    *self = (ReferenceProgram){{run}, ops, count};
+    *program = &self->base;
+    return TOPS_OK;
+}
+
+static float *pack(const Backend *backend, Arena *arena, const float *weights, int64_t rows,
+                   int64_t cols) {
+    (void)backend;
+    float *copy = host_alloc(arena, rows * cols);
+    if (copy)
+        host_copy(copy, weights, rows * cols);
+    return copy;
+}
+
+const Backend *reference_backend(void) {
+    static const Backend backend = {"reference", host_alloc, host_copy, host_copy, pack, compile};
+    return &backend;
+}
