@@ -1,0 +1,103 @@
+#include "nn/passes.h"
+
+#include <string.h>
+
+Weights weights_view(Arena *arena, const Graph *graph, float *values, float *gradients) {
+    Weights weights = {NEW(arena, float *, graph->parameter_count),
+                       gradients ? NEW(arena, float *, graph->parameter_count) : NULL, false};
+    int index = 0;
+    for (const Parameter *p = graph->parameters; p && !arena->failed; p = p->next, index++) {
+        weights.values[index] = values + p->offset;
+        if (gradients)
+            weights.gradients[index] = gradients + p->offset;
+    }
+    return weights;
+}
+
+void oplist_add(OpList *list, Op op) {
+    if (list->count == list->capacity) {
+        int capacity = 2 * list->capacity + 32;
+        Op *grown = NEW(list->arena, Op, capacity);
+        if (!grown)
+            return;
+        if (list->count)
+            memcpy(grown, list->ops, list->count * sizeof(Op));
+        list->ops = grown;
+        list->capacity = capacity;
+    }
+    list->ops[list->count++] = op;
+}
+
+Matrix oplist_matrix(OpList *list, int64_t rows, int64_t cols) {
+    return matrix_dense(list->backend->alloc(list->arena, rows * cols), rows, cols);
+}
+
+tops_status oplist_compile(const OpList *list, int threads, const Program **program,
+                           tops_error *error) {
+    TRY(arena_check(list->arena, error));
+    return list->backend->compile(list->backend, list->arena, list->ops, list->count, threads,
+                                  program, error);
+}
+
+static Matrix value_of(const Node *node) {
+    return node ? node->value : (Matrix){0};
+}
+
+static Matrix frequencies_of(const Node *node, OpList *list) {
+    Matrix frequencies = oplist_matrix(list, 1, node->cols / node->a->cols / 2);
+    if (frequencies.data)
+        list->backend->upload(frequencies.data, node->frequencies, frequencies.cols);
+    return frequencies;
+}
+
+// Returns the node's value, after adding the operation that computes it, if any does.
+static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
+    Op op = {.a = value_of(node->a), .b = value_of(node->b), .c = value_of(node->c)};
+    switch (node->kind) {
+    case NODE_INPUT:
+        return oplist_matrix(list, node->rows, node->cols);
+    case NODE_PARAMETER:
+        return matrix_dense(weights->values[node->parameter], node->rows, node->cols);
+    case NODE_COLUMNS:
+        return matrix_columns(op.a, node->first_column, node->cols);
+    case NODE_RESHAPE:
+        return matrix_dense(op.a.data, node->rows, node->cols);
+    case NODE_LINEAR:
+        op.kind = weights->packed ? OP_PACKED_LINEAR : OP_MATMUL;
+        op.transpose_b = true;
+        break;
+    case NODE_SCALE_ADD:
+        op.kind = OP_SCALE_ADD;
+        op.offset = node->offset;
+        break;
+    case NODE_NORM:
+        op.kind = OP_NORM;
+        op.z = oplist_matrix(list, node->rows, 1);
+        break;
+    case NODE_ACTIVATE:
+        op.kind = OP_ACTIVATE;
+        op.activation = node->activation;
+        break;
+    case NODE_ATTENTION:
+        op.kind = OP_ATTENTION;
+        op.heads = node->heads;
+        op.z = oplist_matrix(list, node->rows * node->heads, node->tokens);
+        break;
+    case NODE_EMBEDDING:
+        op.kind = OP_GATHER;
+        break;
+    case NODE_SINUSOID:
+        op.kind = OP_SINUSOID;
+        op.b = frequencies_of(node, list);
+        break;
+    }
+    op.y = oplist_matrix(list, node->rows, node->cols);
+    node->saved = op.z;
+    oplist_add(list, op);
+    return op.y;
+}
+
+void emit_forward(const Graph *graph, const Weights *weights, OpList *fixed, OpList *moving) {
+    for (Node *node = graph->first; node && !fixed->arena->failed; node = node->next)
+        node->value = emit_node(node, weights, node->moving ? moving : fixed);
+}

@@ -1,0 +1,88 @@
+// A network as a list of nodes. It is described once, without memory; forward.c and backward.c
+// then turn it into operations for any back end.
+//
+// Builders cannot fail: if memory runs out they return a spare node, and the arena remembers.
+#pragma once
+
+#include "ops/ops.h"
+
+typedef enum {
+    NODE_INPUT,
+    NODE_PARAMETER,
+    NODE_COLUMNS, // a view of some columns of a
+    NODE_RESHAPE, // a view of a with another number of rows
+    NODE_LINEAR,  // a bᵀ + c
+    NODE_SCALE_ADD,
+    NODE_NORM,
+    NODE_ACTIVATE,
+    NODE_ATTENTION,
+    NODE_EMBEDDING, // the rows of a that b names
+    NODE_SINUSOID,
+} NodeKind;
+
+typedef struct Node {
+    NodeKind kind;
+    int64_t rows, cols;
+    struct Node *a, *b, *c; // the operands, as in ops.h
+    struct Node *previous, *next;
+
+    bool moving;         // depends on an input that changes between evaluations of one observation
+    bool needs_gradient; // depends on a parameter, or on an input that asks for its gradient
+
+    int parameter;            // its index in the graph's parameters
+    int64_t first_column;     // of NODE_COLUMNS
+    float offset;             // of NODE_SCALE_ADD
+    Activation activation;    // of NODE_ACTIVATE
+    int heads, tokens;        // of NODE_ATTENTION
+    const float *frequencies; // of NODE_SINUSOID, on the host
+
+    // Set when the graph becomes operations.
+    Matrix value, gradient;
+    Matrix saved; // the operation's z, which the backward pass reads
+    bool has_gradient;
+} Node;
+
+typedef struct Parameter {
+    const char *name;
+    int64_t rows, cols;
+    float deviation; // of its initial values
+    bool is_linear;  // the matrix of a linear layer
+    int64_t offset;  // in the flat buffer of all parameters
+    struct Parameter *next;
+} Parameter;
+
+typedef struct {
+    Arena *arena;
+    Node *first, *last, spare;
+    int node_count;
+    Parameter *parameters, *last_parameter;
+    int parameter_count;
+    int64_t size; // of the flat buffer, with the padding that aligns each parameter
+} Graph;
+
+// Set `moving` and `needs_gradient` on an input before building on it.
+Node *nn_input(Graph *graph, int64_t rows, int64_t cols);
+Node *nn_parameter(Graph *graph, const char *name, int64_t rows, int64_t cols, float deviation);
+
+// The parameters are NAME.weight (outputs, inputs) and NAME.bias. A gain of 1 starts the layer as
+// PyTorch would, and 0 starts it silent.
+Node *nn_linear(Graph *graph, const char *name, Node *x, int64_t outputs, float gain);
+Node *nn_embedding(Graph *graph, const char *name, Node *indices, int64_t count, int64_t width,
+                   float deviation);
+
+// The second and third operands may have fewer rows, each serving a run of consecutive rows of x.
+Node *nn_add(Graph *graph, Node *x, Node *shift);
+Node *nn_modulate(Graph *graph, Node *x, Node *scale, Node *shift); // x (1 + scale) + shift
+Node *nn_gated_add(Graph *graph, Node *x, Node *gate, Node *shift); // x gate + shift
+
+Node *nn_norm(Graph *graph, Node *x);
+Node *nn_activate(Graph *graph, Node *x, Activation activation);
+Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads);
+
+// Sines and cosines of x at `count` frequencies, in turns, from `lowest` up by `ratio`. No gradient
+// flows back through them.
+Node *nn_sinusoid(Graph *graph, Node *x, int count, double lowest, double ratio);
+
+// Views. A node that is split is used through its parts alone, and through all of them.
+void nn_split(Graph *graph, Node *x, int count, Node **parts);
+Node *nn_reshape(Graph *graph, Node *x, int64_t rows);
