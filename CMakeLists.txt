@@ -34,10 +34,13 @@ find_package(OpenMP REQUIRED)
 add_subdirectory(src/base)
 add_subdirectory(src/flow)
 add_subdirectory(src/data)
+add_subdirectory(src/ops)
+add_subdirectory(src/nn)
+add_subdirectory(src/policy)
 
-add_library(tops SHARED)
-target_link_libraries(tops PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,tops_flow>)
-target_sources(tops PRIVATE src/base/version.c)
+# libtops runs policies and flows. It holds nothing that reads datasets or trains.
+add_library(tops SHARED $<TARGET_OBJECTS:tops_policy> $<TARGET_OBJECTS:tops_flow>)
+target_link_libraries(tops PRIVATE tops_policy)
 
 if(TOPS_TESTS)
   enable_testing()

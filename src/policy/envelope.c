@@ -1,0 +1,113 @@
+#include "policy/envelope.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    const float **values;
+    int size;
+} Stored;
+
+enum { STORED_COUNT = 10 };
+
+static void list_tensors(Envelope *e, Stored list[STORED_COUNT]) {
+    int states = e->state.size, actions = e->action.size;
+    const Stored all[STORED_COUNT] = {
+        {"state.low", &e->state.low, states},
+        {"state.high", &e->state.high, states},
+        {"state.centre", &e->state.centre, states},
+        {"state.scale", &e->state.scale, states},
+        {"action.low", &e->action.low, actions},
+        {"action.high", &e->action.high, actions},
+        {"action.centre", &e->action.centre, actions},
+        {"action.scale", &e->action.scale, actions},
+        {"action.jump", &e->jump, actions},
+        {"action.lead", &e->lead, actions},
+    };
+    memcpy(list, all, sizeof all);
+}
+
+void envelope_save(const Envelope *envelope, TensorFile *file) {
+    Envelope copy = *envelope;
+    Stored list[STORED_COUNT];
+    list_tensors(&copy, list);
+    for (int i = 0; i < STORED_COUNT; i++)
+        tensors_add(file, list[i].name, TENSOR_F32, SHAPE(list[i].size), *list[i].values);
+    tensors_add(file, "action.follows", TENSOR_I32, SHAPE(copy.action.size), copy.follows);
+}
+
+static bool range_is_valid(const Range *range) {
+    for (int i = 0; i < range->size; i++)
+        if (range->low[i] > range->high[i] || range->scale[i] <= 0)
+            return false;
+    return true;
+}
+
+tops_status envelope_load(Arena *arena, const TensorFile *file, int state_size, int action_size,
+                          Envelope *envelope, tops_error *error) {
+    *envelope = (Envelope){.state.size = state_size, .action.size = action_size};
+    Stored list[STORED_COUNT];
+    list_tensors(envelope, list);
+    for (int i = 0; i < STORED_COUNT; i++) {
+        const float *stored;
+        TRY(tensors_floats(file, list[i].name, SHAPE(list[i].size), &stored, error));
+        *list[i].values = arena_copy(arena, stored, list[i].size, sizeof(float));
+    }
+    const void *follows;
+    TRY(tensors_find(file, "action.follows", TENSOR_I32, &SHAPE(action_size), &follows, error));
+    envelope->follows = arena_copy(arena, follows, action_size, sizeof(int32_t));
+    TRY(arena_check(arena, error));
+
+    bool valid = range_is_valid(&envelope->state) && range_is_valid(&envelope->action);
+    for (int j = 0; j < action_size; j++)
+        valid &=
+            envelope->follows[j] < state_size && envelope->jump[j] >= 0 && envelope->lead[j] >= 0;
+    return valid ? TOPS_OK : FAIL(error, TOPS_ERROR_DATA, "its ranges are invalid");
+}
+
+void range_normalise(const Range *range, const float *values, float *normalised) {
+    for (int i = 0; i < range->size; i++) {
+        // A number that never moved in training stays put: the network cannot know what it means.
+        float slack = 0.1f * (range->high[i] - range->low[i]);
+        float value = clamp(values[i], range->low[i] - slack, range->high[i] + slack);
+        normalised[i] = (value - range->centre[i]) / range->scale[i];
+    }
+}
+
+void range_restore(const Range *range, float *values) {
+    for (int i = 0; i < range->size; i++)
+        values[i] =
+            clamp(values[i] * range->scale[i] + range->centre[i], range->low[i], range->high[i]);
+}
+
+// Far is a whole span beyond the range. A number that hardly moved would be refused for a nudge,
+// so it is given a share of the widest span beside it. Wrong units still trip one of them.
+int range_find_stranger(const Range *range, int first, int count, const float *values) {
+    float widest = 0;
+    for (int i = first; i < first + count; i++)
+        widest = fmaxf(widest, 2 * range->scale[i]);
+    for (int i = first; i < first + count; i++) {
+        float margin = fmaxf(2 * range->scale[i], widest / 4);
+        if (values[i] < range->low[i] - margin || values[i] > range->high[i] + margin)
+            return i;
+    }
+    return -1;
+}
+
+void envelope_limit_jump(const Envelope *envelope, const float *last, float *action) {
+    for (int j = 0; j < envelope->action.size; j++)
+        action[j] = clamp(action[j], last[j] - envelope->jump[j], last[j] + envelope->jump[j]);
+}
+
+int envelope_limit_start(const Envelope *envelope, const float *state, float *action) {
+    for (int j = 0; j < envelope->action.size; j++) {
+        if (envelope->follows[j] < 0)
+            continue;
+        float here = state[envelope->follows[j]];
+        action[j] = clamp(action[j], here - envelope->lead[j], here + envelope->lead[j]);
+        if (action[j] < envelope->action.low[j] || action[j] > envelope->action.high[j])
+            return j;
+    }
+    return -1;
+}

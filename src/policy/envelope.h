@@ -1,0 +1,39 @@
+// What the demonstrations covered. It scales numbers for the network, in training and in use, and
+// keeps the arm within what people showed it.
+#pragma once
+
+#include "base/safetensors.h"
+
+// Of each number of the state or the action, in the dataset's units.
+typedef struct {
+    int size;
+    const float *low, *high;     // the extremes demonstrated
+    const float *centre, *scale; // the network sees (value - centre) / scale
+} Range;
+
+typedef struct {
+    Range state, action;
+    const float *jump;      // (A) the largest change from one tick to the next
+    const int32_t *follows; // (A) for a position target, the number of the state it drives; or -1
+    const float *lead;      // (A) how far such a target may be from that number on the first tick
+} Envelope;
+
+void envelope_save(const Envelope *envelope, TensorFile *file);
+tops_status envelope_load(Arena *arena, const TensorFile *file, int state_size, int action_size,
+                          Envelope *envelope, tops_error *error);
+
+// One frame. Values a little outside the range pass; further ones are drawn in.
+void range_normalise(const Range *range, const float *values, float *normalised);
+
+// One frame, in place, and kept inside the range.
+void range_restore(const Range *range, float *values);
+
+// The first of the `count` numbers from `first` that is far outside its range, or -1.
+int range_find_stranger(const Range *range, int first, int count, const float *values);
+
+// Keeps an action from jumping further from the last one than the demonstrations did.
+void envelope_limit_jump(const Envelope *envelope, const float *last, float *action);
+
+// The same for the first action of an episode, from where the arm is. Returns the number of the
+// action whose whole range is out of reach, or -1.
+int envelope_limit_start(const Envelope *envelope, const float *state, float *action);

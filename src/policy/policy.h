@@ -1,0 +1,42 @@
+// A policy in memory, and its file. See docs/policy-file.md.
+#pragma once
+
+#include "flow/flow.h"
+#include "nn/network.h"
+#include "nn/passes.h"
+#include "policy/envelope.h"
+#include "policy/selector.h"
+
+#include <tops/tops.h>
+
+#define POLICY_FORMAT ((FileFormat){"tops-policy", 1})
+
+enum { MAX_SOLVER_STEPS = 1000 };
+
+struct tops_policy {
+    Arena arena;
+    json_t *config;
+    const char *config_text;
+
+    int input_count;
+    const tops_input *inputs; // their numbers lie side by side in a frame of state
+    const char *const *state_names, *const *action_names;
+    double fps;
+    int executed; // actions of each chunk that `step` uses
+    tops_solver solver;
+    int solver_steps;
+
+    Envelope envelope;
+    Selector selector;
+    const Flow *flow;
+    NetworkConfig network;
+    const Backend *backend;
+    Weights weights;
+};
+
+// The policy keeps nothing of the file but a reference to its configuration.
+tops_status policy_from_tensors(const TensorFile *file, const Backend *backend,
+                                tops_policy **policy, tops_error *error);
+
+// The numbers in one frame of one of the policy's inputs.
+int input_size(const tops_input *input);
