@@ -37,6 +37,8 @@ add_subdirectory(src/data)
 add_subdirectory(src/ops)
 add_subdirectory(src/nn)
 add_subdirectory(src/policy)
+add_subdirectory(src/train)
+add_subdirectory(cli)
 
 # libtops runs policies and flows. It holds nothing that reads datasets or trains.
 add_library(tops SHARED $<TARGET_OBJECTS:tops_policy> $<TARGET_OBJECTS:tops_flow>)

@@ -1,5 +1,6 @@
 """Run TOPS robot policies, and use the method with any network."""
 
 from tops._library import Error, InstructionError, ObservationError
+from tops.policy import Policy
 
-__all__ = ["Error", "InstructionError", "ObservationError"]
+__all__ = ["Error", "InstructionError", "ObservationError", "Policy"]

@@ -23,3 +23,10 @@ static inline int64_t divide_up(int64_t count, int64_t size) {
 static inline float clamp(float value, float low, float high) {
     return value < low ? low : value > high ? high : value;
 }
+
+static inline bool all_finite(const float *values, int64_t count) {
+    int finite = 1; // no early return, so that the loop vectorises
+    for (int64_t i = 0; i < count; i++)
+        finite &= __builtin_isfinite(values[i]);
+    return finite;
+}

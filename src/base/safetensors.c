@@ -1,9 +1,11 @@
 #include "base/safetensors.h"
 
 #include "base/file.h"
+#include "base/json.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
-#include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -46,9 +48,7 @@ void tensors_add(TensorFile *file, const char *name, TensorType type, Shape shap
 }
 
 static json_t *describe_tensor(const Tensor *tensor, int64_t offset) {
-    json_t *sizes = json_array();
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        json_array_append_new(sizes, json_integer(tensor->shape.sizes[axis]));
+    json_t *sizes = json_integers(tensor->shape.sizes, tensor->shape.rank);
     return json_pack("{s:s, s:o, s:[I,I]}", "dtype", type_names[tensor->type], "shape", sizes,
                      "data_offsets", (json_int_t)offset, (json_int_t)offset + tensor_bytes(tensor));
 }
@@ -140,6 +140,16 @@ static tops_status parse_contents(TensorFile *file, json_t *header, Bytes data, 
     return arena_check(file->arena, error);
 }
 
+bool tensors_recognise(const char *path) {
+    char start[LENGTH_BYTES + 2] = {0};
+    FILE *file = fopen(path, "rbe");
+    if (file) {
+        fread(start, 1, sizeof start, file);
+        fclose(file);
+    }
+    return fnmatch("*.safetensors", path, 0) == 0 || memcmp(start + LENGTH_BYTES, "{\"", 2) == 0;
+}
+
 tops_status tensors_open(Arena *arena, FileFormat format, const char *path, TensorFile *file,
                          tops_error *error) {
     Bytes whole;
@@ -191,8 +201,7 @@ tops_status tensors_floats(const TensorFile *file, const char *name, Shape shape
     const void *data;
     TRY(tensors_find(file, name, TENSOR_F32, &shape, &data, error));
     *values = data;
-    int finite = 1;
-    for (int64_t i = 0, count = shape_count(shape); i < count; i++)
-        finite &= isfinite((*values)[i]) != 0;
-    return finite ? TOPS_OK : FAIL(error, TOPS_ERROR_DATA, "tensor '%s' is not finite", name);
+    if (!all_finite(*values, shape_count(shape)))
+        return FAIL(error, TOPS_ERROR_DATA, "tensor '%s' is not finite", name);
+    return TOPS_OK;
 }

@@ -43,6 +43,9 @@ void tensors_add(TensorFile *file, const char *name, TensorType type, Shape shap
 tops_status tensors_save(const TensorFile *file, FileFormat format, const char *path,
                          tops_error *error);
 
+// Whether the file is meant as safetensors, by its name or its first bytes. It may be damaged.
+bool tensors_recognise(const char *path);
+
 // Checks the format, the version and the checksum. Everything lives as long as the arena.
 tops_status tensors_open(Arena *arena, FileFormat format, const char *path, TensorFile *file,
                          tops_error *error);

@@ -37,9 +37,9 @@ void envelope_save(const Envelope *envelope, TensorFile *file) {
     tensors_add(file, "action.follows", TENSOR_I32, SHAPE(copy.action.size), copy.follows);
 }
 
-static bool range_is_valid(const Range *range) {
-    for (int i = 0; i < range->size; i++)
-        if (range->low[i] > range->high[i] || range->scale[i] <= 0)
+static bool extent_is_valid(const Extent *extent) {
+    for (int i = 0; i < extent->size; i++)
+        if (extent->low[i] > extent->high[i] || extent->scale[i] <= 0)
             return false;
     return true;
 }
@@ -59,37 +59,37 @@ tops_status envelope_load(Arena *arena, const TensorFile *file, int state_size, 
     envelope->follows = arena_copy(arena, follows, action_size, sizeof(int32_t));
     TRY(arena_check(arena, error));
 
-    bool valid = range_is_valid(&envelope->state) && range_is_valid(&envelope->action);
+    bool valid = extent_is_valid(&envelope->state) && extent_is_valid(&envelope->action);
     for (int j = 0; j < action_size; j++)
         valid &=
             envelope->follows[j] < state_size && envelope->jump[j] >= 0 && envelope->lead[j] >= 0;
     return valid ? TOPS_OK : FAIL(error, TOPS_ERROR_DATA, "its ranges are invalid");
 }
 
-void range_normalise(const Range *range, const float *values, float *normalised) {
-    for (int i = 0; i < range->size; i++) {
+void extent_normalise(const Extent *extent, const float *values, float *normalised) {
+    for (int i = 0; i < extent->size; i++) {
         // A number that never moved in training stays put: the network cannot know what it means.
-        float slack = 0.1f * (range->high[i] - range->low[i]);
-        float value = clamp(values[i], range->low[i] - slack, range->high[i] + slack);
-        normalised[i] = (value - range->centre[i]) / range->scale[i];
+        float slack = 0.1f * (extent->high[i] - extent->low[i]);
+        float value = clamp(values[i], extent->low[i] - slack, extent->high[i] + slack);
+        normalised[i] = (value - extent->centre[i]) / extent->scale[i];
     }
 }
 
-void range_restore(const Range *range, float *values) {
-    for (int i = 0; i < range->size; i++)
-        values[i] =
-            clamp(values[i] * range->scale[i] + range->centre[i], range->low[i], range->high[i]);
+void extent_restore(const Extent *extent, float *values) {
+    for (int i = 0; i < extent->size; i++)
+        values[i] = clamp(values[i] * extent->scale[i] + extent->centre[i], extent->low[i],
+                          extent->high[i]);
 }
 
 // Far is a whole span beyond the range. A number that hardly moved would be refused for a nudge,
 // so it is given a share of the widest span beside it. Wrong units still trip one of them.
-int range_find_stranger(const Range *range, int first, int count, const float *values) {
+int extent_find_stranger(const Extent *extent, int first, int count, const float *values) {
     float widest = 0;
     for (int i = first; i < first + count; i++)
-        widest = fmaxf(widest, 2 * range->scale[i]);
+        widest = fmaxf(widest, 2 * extent->scale[i]);
     for (int i = first; i < first + count; i++) {
-        float margin = fmaxf(2 * range->scale[i], widest / 4);
-        if (values[i] < range->low[i] - margin || values[i] > range->high[i] + margin)
+        float margin = fmaxf(2 * extent->scale[i], widest / 4);
+        if (values[i] < extent->low[i] - margin || values[i] > extent->high[i] + margin)
             return i;
     }
     return -1;

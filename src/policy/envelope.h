@@ -9,10 +9,10 @@ typedef struct {
     int size;
     const float *low, *high;     // the extremes demonstrated
     const float *centre, *scale; // the network sees (value - centre) / scale
-} Range;
+} Extent;
 
 typedef struct {
-    Range state, action;
+    Extent state, action;
     const float *jump;      // (A) the largest change from one tick to the next
     const int32_t *follows; // (A) for a position target, the number of the state it drives; or -1
     const float *lead;      // (A) how far such a target may be from that number on the first tick
@@ -23,13 +23,13 @@ tops_status envelope_load(Arena *arena, const TensorFile *file, int state_size, 
                           Envelope *envelope, tops_error *error);
 
 // One frame. Values a little outside the range pass; further ones are drawn in.
-void range_normalise(const Range *range, const float *values, float *normalised);
+void extent_normalise(const Extent *extent, const float *values, float *normalised);
 
 // One frame, in place, and kept inside the range.
-void range_restore(const Range *range, float *values);
+void extent_restore(const Extent *extent, float *values);
 
 // The first of the `count` numbers from `first` that is far outside its range, or -1.
-int range_find_stranger(const Range *range, int first, int count, const float *values);
+int extent_find_stranger(const Extent *extent, int first, int count, const float *values);
 
 // Keeps an action from jumping further from the last one than the demonstrations did.
 void envelope_limit_jump(const Envelope *envelope, const float *last, float *action);

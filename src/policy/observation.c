@@ -64,14 +64,14 @@ static tops_status read_frame(const tops_policy *policy, const tops_input *given
                         value);
         state[first + i] = (float)value;
     }
-    const Range *range = &policy->envelope.state;
-    int stranger = range_find_stranger(range, first, size, state);
+    const Extent *extent = &policy->envelope.state;
+    int stranger = extent_find_stranger(extent, first, size, state);
     if (stranger >= 0)
         return FAIL(error, TOPS_ERROR_OBSERVATION,
                     "number %d of '%s' is %g, far outside the demonstrations (%g to %g): check its "
                     "units and order",
-                    stranger - first, given->key, state[stranger], range->low[stranger],
-                    range->high[stranger]);
+                    stranger - first, given->key, state[stranger], extent->low[stranger],
+                    extent->high[stranger]);
     return TOPS_OK;
 }
 

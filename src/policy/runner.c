@@ -2,7 +2,6 @@
 #include "nn/evaluator.h"
 #include "policy/observation.h"
 
-#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -103,13 +102,6 @@ void tops_runner_reset(tops_runner *runner) {
     runner->episode.ticks = runner->episode.chunks = 0;
 }
 
-static bool all_finite(const float *values, int count) {
-    for (int i = 0; i < count; i++)
-        if (!isfinite(values[i]))
-            return false;
-    return true;
-}
-
 // The noise is drawn from what the call is given, so that `predict` needs no state and an episode
 // replays. The chunk's number gives an arm that is stuck something new to try.
 static void draw_source(tops_runner *self, int32_t task, int64_t chunk_number) {
@@ -124,14 +116,14 @@ static tops_status plan(tops_runner *self, int32_t task, tops_error *error) {
     const tops_policy *policy = self->policy;
     const NetworkConfig *sizes = &policy->network;
     for (int at = 0; at < OBSERVED_FRAMES * sizes->state_size; at += sizes->state_size)
-        range_normalise(&policy->envelope.state, self->frames + at, self->normalised + at);
+        extent_normalise(&policy->envelope.state, self->frames + at, self->normalised + at);
     TRY(evaluator_observe(&self->evaluator, self->normalised, &task, error));
     FlowBatch batch = {1, self->x, self->workspace, evaluator_velocity, &self->evaluator};
     TRY(flow_integrate(policy->flow, &task, self->solver, self->solver_steps, batch, error));
     if (!all_finite(self->x, chunk_size(sizes)))
         return FAIL(error, TOPS_ERROR_NUMERIC, "the network's output is not finite");
     for (int at = 0; at < chunk_size(sizes); at += sizes->action_size)
-        range_restore(&policy->envelope.action, self->x + at);
+        extent_restore(&policy->envelope.action, self->x + at);
     return TOPS_OK;
 }
 

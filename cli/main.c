@@ -1,0 +1,67 @@
+#include "commands.h"
+#include "output.h"
+
+#include "base/text.h"
+
+#include <signal.h>
+#include <string.h>
+#include <tops/tops.h>
+
+static const struct {
+    const char *name, *summary;
+    Command *run;
+} commands[] = {
+    {"inspect", "describe a dataset, a run or a policy", command_inspect},
+    {"train", "learn a policy from demonstrations", command_train},
+    {"predict", "compare a policy's actions with recorded ones", command_predict},
+    {"bench", "time policy calls and training on this machine", command_bench},
+};
+
+static void print_usage(FILE *stream) {
+    fputs("usage: tops COMMAND [ARGUMENT...]\n\n", stream);
+    for (int i = 0; i < LENGTH(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n`tops COMMAND --help` lists a command's options.\n", stream);
+}
+
+static tops_status dispatch(char **words, tops_error *error) {
+    const char *name = words[0], *names[LENGTH(commands)];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_usage(stdout);
+        return TOPS_OK;
+    }
+    if (strcmp(name, "--version") == 0) {
+        say(stdout, "tops %s", tops_version());
+        return TOPS_OK;
+    }
+    for (int i = 0; i < LENGTH(commands); i++) {
+        SCOPED_ARENA(arena);
+        names[i] = commands[i].name;
+        if (strcmp(name, names[i]) == 0)
+            return commands[i].run(&arena, words + 1, error);
+    }
+    const char *nearest = text_suggest(name, names, LENGTH(commands));
+    if (nearest)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "unknown command '%s': did you mean %s?", name,
+                    nearest);
+    return FAIL(error, TOPS_ERROR_ARGUMENT, "unknown command '%s': `tops --help` lists them", name);
+}
+
+int main(int count, char **words) {
+    enum { FAILURE = 1, WRONG_USAGE = 2 };
+    if (count < 2) {
+        print_usage(stderr);
+        return WRONG_USAGE;
+    }
+    signal(SIGXFSZ,
+           SIG_IGN); // a write past a file size limit fails with a message, as on a full disk
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    tops_error error;
+    tops_status status = dispatch(words + 1, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == TOPS_OK)
+        status = FAIL(&error, TOPS_ERROR_IO, "cannot write the result: %m");
+    if (status == TOPS_OK)
+        return 0;
+    say(stderr, "tops: %s", error.message);
+    return status == TOPS_ERROR_ARGUMENT ? WRONG_USAGE : FAILURE;
+}

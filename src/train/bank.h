@@ -1,0 +1,27 @@
+// Flow reversal: where the warm-up network says each demonstrated chunk came from.
+#pragma once
+
+#include "nn/evaluator.h"
+#include "train/trainer.h"
+
+typedef struct {
+    FlowSamples images; // the rows are those of `values`
+    float *values;      // (count, D)
+    int64_t *windows;   // (count) whose chunk each image is of
+    int64_t done;
+
+    const Trainer *trainer;
+    Evaluator evaluator;
+    float *states, *workspace; // for one batch
+} Bank;
+
+// Chooses windows evenly through each task: as many as a run whose warm-up made this many updates
+// can afford. The network is the trainer's moving average.
+tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_updates, Bank *bank,
+                      tops_error *error);
+
+// Reverses the next batch. Call it until `done` reaches the count.
+tops_status bank_advance(Bank *bank, tops_error *error);
+
+// Kept for diagnostics: nothing else can recover the warm-up's view once training has gone on.
+tops_status bank_save(const Bank *bank, const char *path, tops_error *error);

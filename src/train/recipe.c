@@ -1,0 +1,84 @@
+#include "train/recipe.h"
+
+#include <string.h>
+
+static const Preset presets[] = {
+    {
+        .name = "small",
+        .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 2, .encoder_depth = 2,
+                    .octaves = 3, .horizon = 16},
+        .optimiser = {.rate = 1e-3f,
+                      .beta1 = 0.9f,
+                      .beta2 = 0.99f,
+                      .weight_decay = 0.05f,
+                      .most_average_decay = 0.9999f},
+        .batch = 256,
+        .steps = 40000,
+        .state_noise = 0.005f,
+        .history_dropout = 0.1f,
+    },
+    {
+        .name = "paper",
+        .network = {ARCHITECTURE_DIT, .width = 512, .hidden = 2048, .depth = 4, .heads = 8,
+                    .horizon = 16},
+        .optimiser = {.rate = 1e-4f,
+                      .beta1 = 0.95f,
+                      .beta2 = 0.999f,
+                      .weight_decay = 1e-6f,
+                      .most_average_decay = 0.9999f},
+        .batch = 32,
+        .steps = 150000,
+    },
+};
+
+static const Method methods[] = {
+    {"tops", .fits_flow = true, TOPS_SOLVER_SCHEDULE, 1},
+    {"fm", .fits_flow = false, TOPS_SOLVER_MIDPOINT, 10},
+};
+
+const char *preset_name(int index) {
+    return index < LENGTH(presets) ? presets[index].name : NULL;
+}
+
+static const char *method_name(int index) {
+    return index < LENGTH(methods) ? methods[index].name : NULL;
+}
+
+// The first is the default.
+static tops_status find_name(const char *what, const char *wanted, const char *(*name_of)(int),
+                             int *index, tops_error *error) {
+    for (*index = 0; name_of(*index); ++*index)
+        if (!wanted || strcmp(wanted, name_of(*index)) == 0)
+            return TOPS_OK;
+    error_set(error, "unknown %s '%s': choose from", what, wanted);
+    for (int i = 0; name_of(i); i++)
+        error_append(error, "%s %s", i ? "," : "", name_of(i));
+    return TOPS_ERROR_ARGUMENT;
+}
+
+#include <stdlib.h>
+#define TUNE(name, field)                                                                          \
+    if (getenv(name))                                                                              \
+        recipe->preset.field = atof(getenv(name));
+
+tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_error *error) {
+    int preset, method;
+    TRY(find_name("preset", options->preset, preset_name, &preset, error));
+    TRY(find_name("method", options->method, method_name, &method, error));
+    if (options->steps && options->minutes)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "give --steps or --minutes, not both");
+    *recipe =
+        (Recipe){presets[preset], methods[method], options->steps, options->minutes, options->seed};
+    if (!options->steps && !options->minutes)
+        recipe->steps = recipe->preset.steps;
+    if (options->batch)
+        recipe->preset.batch = (int)options->batch;
+    if (options->horizon)
+        recipe->preset.network.horizon = (int)options->horizon;
+    if (options->rate)
+        recipe->preset.optimiser.rate = (float)options->rate;
+    TUNE("T_W", network.width)
+    TUNE("T_H", network.hidden) TUNE("T_D", network.depth) TUNE("T_E", network.encoder_depth)
+        TUNE("T_O", network.octaves) TUNE("T_WD", optimiser.weight_decay) TUNE("T_N", state_noise)
+            TUNE("T_HD", history_dropout) return TOPS_OK;
+}

@@ -1,0 +1,46 @@
+// The presets and the methods: every choice that shapes a run.
+#pragma once
+
+#include "nn/learner.h"
+
+#include <tops/flow.h>
+
+typedef struct {
+    const char *name;
+    NetworkConfig network; // but for the sizes that the data sets
+    OptimiserConfig optimiser;
+    int batch;
+    int64_t steps;         // when no budget is given
+    float state_noise;     // deviation of what is added to the normalised state
+    float history_dropout; // share of samples that see the present frame twice, as on a first tick
+} Preset;
+
+typedef struct {
+    const char *name;
+    bool fits_flow; // reverses, fits and continues after a warm-up of half the budget
+    tops_solver solver;
+    int solver_steps;
+} Method;
+
+// What the user asks for. Zero values leave the choice to the preset.
+typedef struct {
+    const char *preset, *method;
+    int64_t steps;
+    double minutes;
+    int64_t batch, horizon;
+    double rate;
+    int64_t seed;
+} RecipeOptions;
+
+typedef struct {
+    Preset preset; // with the user's changes
+    Method method;
+    int64_t steps; // or, if 0:
+    double minutes;
+    int64_t seed;
+} Recipe;
+
+tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_error *error);
+
+// The name of a preset, or NULL after the last.
+const char *preset_name(int index);

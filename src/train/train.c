@@ -1,0 +1,274 @@
+// The four stages, and the budget that they share.
+#include "train/train.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/threads.h"
+#include "policy/policy.h"
+#include "train/bank.h"
+#include "train/export.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { UPDATES_A_LINE = 100 }; // of metrics
+
+// Targets are a few units at most, so a network that gives nothing at all scores far below this.
+#define DIVERGED_LOSS 1000.0
+
+typedef struct {
+    const TrainOptions *options;
+    Trainer trainer;
+    Run run;
+    Position at;
+    double clock_zero;     // the clock's reading when the run's own would have read 0
+    double saved_at;       // on the run's clock
+    double save_seconds;   // how long the last checkpoint took
+    double update_seconds; // how long this process has spent on
+    int64_t updates_made;  // this many updates
+} Job;
+
+static double now(const Job *job) {
+    return clock_seconds() - job->clock_zero;
+}
+
+static tops_status save(Job *job, tops_error *error) {
+    job->at.seconds = now(job);
+    job->at.metrics_bytes = job->run.metrics_bytes;
+    TRY(checkpoint_save(&job->run, &job->trainer, &job->at, error));
+    job->saved_at = now(job);
+    job->save_seconds = job->saved_at - job->at.seconds;
+    return TOPS_OK;
+}
+
+static bool checkpoint_is_due(const Job *job) {
+    double interval = job->options->checkpoint_seconds;
+    return now(job) - job->saved_at >= (interval ? interval : fmax(30, 50 * job->save_seconds));
+}
+
+static tops_status enter(Job *job, Stage stage, tops_error *error) {
+    job->at.stage = stage;
+    job->at.stage_updates = 0;
+    job->at.stage_began = now(job);
+    return save(job, error);
+}
+
+// When learning must end for the command to keep to its minutes. The last two files follow it.
+static double deadline(const Job *job) {
+    double budget = 60 * job->trainer.recipe.minutes;
+    return budget - fmin(budget / 10, 0.5 + 40e-9 * (double)job->trainer.learner.state.cols);
+}
+
+// How far through its share of the budget a learning stage is. Each makes at least one update.
+static double stage_progress(const Job *job) {
+    const Recipe *recipe = &job->trainer.recipe;
+    const Position *at = &job->at;
+    double share = at->stage == STAGE_WARM_UP && recipe->method.fits_flow ? 0.5 : 1;
+    if (at->stage_updates == 0)
+        return 0;
+    if (recipe->steps) {
+        double steps_left_at_start = (double)(recipe->steps - at->updates + at->stage_updates);
+        return (double)at->stage_updates / floor(share * steps_left_at_start);
+    }
+    double seconds = share * (deadline(job) - at->stage_began);
+    return seconds > 0 ? fmin(1, (now(job) - at->stage_began) / seconds) : 1;
+}
+
+static bool report(const Job *job, Stage stage, double done) {
+    const Recipe *recipe = &job->trainer.recipe;
+    double rate = job->updates_made ? (double)job->updates_made / job->update_seconds : 0;
+    double left = recipe->steps ? (rate ? (double)(recipe->steps - job->at.updates) / rate : 0)
+                                : fmax(0, 60 * recipe->minutes - now(job));
+    TrainProgress progress = {stage, done, job->at.updates, job->at.loss, rate, now(job), left};
+    return job->options->report(job->options->context, &progress);
+}
+
+static tops_status interrupted(const Job *job, tops_error *error) {
+    return FAIL(error, TOPS_ERROR_INTERRUPTED,
+                "stopped after %" PRId64 " updates: the same command resumes the run",
+                job->at.updates);
+}
+
+static tops_status log_loss(Job *job, double progress, tops_error *error) {
+    Position *at = &job->at;
+    double rate =
+        job->trainer.recipe.preset.optimiser.rate * cosine_rate(at->stage_updates - 1, progress);
+    at->loss = at->loss_sum / (double)at->loss_count;
+    at->loss_sum = 0;
+    at->loss_count = 0;
+    return run_log(&job->run,
+                   json_fields({"stage", json_string(stage_name(at->stage))},
+                               {"updates", json_integer(at->updates)},
+                               {"seconds", json_real(now(job))}, {"loss", json_real(at->loss)},
+                               {"rate", json_real(rate)}),
+                   error);
+}
+
+static tops_status update(Job *job, double progress, tops_error *error) {
+    Position *at = &job->at;
+    double began = clock_seconds(), loss;
+    TRY(trainer_update(&job->trainer, at->updates, at->stage_updates, progress, &loss, error));
+    if (!(loss < DIVERGED_LOSS))
+        return FAIL(error, TOPS_ERROR_NUMERIC, "the loss is %g", loss);
+    job->update_seconds += clock_seconds() - began;
+    job->updates_made++;
+    at->updates++;
+    at->stage_updates++;
+    at->loss_sum += loss;
+    at->loss_count++;
+    return TOPS_OK;
+}
+
+// The warm-up or the continuation, which differ only in the trainer's flow.
+static tops_status learn(Job *job, tops_error *error) {
+    double progress = stage_progress(job);
+    while (progress < 1) {
+        TRY(update(job, progress, error));
+        double next = stage_progress(job);
+        if (job->at.loss_count == UPDATES_A_LINE || next >= 1)
+            TRY(log_loss(job, progress, error));
+        progress = next;
+        bool go_on = report(job, job->at.stage, progress);
+        if (!go_on || checkpoint_is_due(job))
+            TRY(save(job, error));
+        if (!go_on)
+            return interrupted(job, error);
+    }
+    return TOPS_OK;
+}
+
+static tops_status reverse(Job *job, Arena *arena, Bank *bank, tops_error *error) {
+    TRY(bank_plan(arena, &job->trainer, job->at.updates, bank, error));
+    while (bank->done < bank->images.count) {
+        TRY(bank_advance(bank, error));
+        if (!report(job, STAGE_REVERSAL, (double)bank->done / (double)bank->images.count))
+            return interrupted(job, error);
+    }
+    TRY(bank_save(bank, job->run.bank, error));
+    return run_log(&job->run,
+                   json_fields({"stage", json_string(stage_name(STAGE_REVERSAL))},
+                               {"updates", json_integer(job->at.updates)},
+                               {"seconds", json_real(now(job))},
+                               {"images", json_integer(bank->images.count)}),
+                   error);
+}
+
+static tops_status fit(Job *job, const Bank *bank, tops_error *error) {
+    Trainer *trainer = &job->trainer;
+    int tasks = trainer->network.task_count, pooled = 0;
+    Rng rng = trainer_rng(trainer, RANDOM_FIT);
+    if (!report(job, STAGE_FIT, 0))
+        return interrupted(job, error);
+    TRY(flow_fit(trainer->arena, chunk_size(&trainer->network), tasks, trainer->windows.chunks,
+                 bank->images, rng_bits(&rng), trainer->device.threads, &trainer->flow, error));
+    double expansions = 0;
+    for (int task = 0; task < tasks; task++) {
+        expansions += flow_task(trainer->flow, task).expansions;
+        pooled += flow_task(trainer->flow, task).pooled;
+    }
+    return run_log(&job->run,
+                   json_fields({"stage", json_string(stage_name(STAGE_FIT))},
+                               {"updates", json_integer(job->at.updates)},
+                               {"seconds", json_real(now(job))},
+                               {"expansions", json_real(expansions / tasks)},
+                               {"pooled_tasks", json_integer(pooled)}),
+                   error);
+}
+
+// These two are short, so a run that stops in them repeats them from the end of the warm-up.
+static tops_status reverse_and_fit(Job *job, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    Bank bank;
+    const float *average;
+    TRY(reverse(job, &scratch, &bank, error));
+    TRY(fit(job, &bank, error));
+    TRY(trainer_average(&job->trainer, &scratch, &average, error));
+    return learner_start(&job->trainer.learner, average, error);
+}
+
+static tops_status write_policy(const Job *job, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    TensorFile file;
+    TRY(trainer_export(&job->trainer, &job->options->data, job->at.updates, &scratch, &file,
+                       error));
+    return tensors_save(&file, POLICY_FORMAT, job->run.policy, error);
+}
+
+static tops_status run_stages(Job *job, tops_error *error) {
+    if (job->at.stage == STAGE_WARM_UP) {
+        TRY(learn(job, error));
+        TRY(enter(job, job->trainer.recipe.method.fits_flow ? STAGE_REVERSAL : STAGE_DONE, error));
+    }
+    if (job->at.stage == STAGE_REVERSAL) {
+        TRY(reverse_and_fit(job, error));
+        TRY(enter(job, STAGE_CONTINUATION, error));
+    }
+    if (job->at.stage == STAGE_CONTINUATION) {
+        TRY(learn(job, error));
+        TRY(enter(job, STAGE_DONE, error));
+    }
+    return write_policy(job, error);
+}
+
+// What must not change while a run is under way. Threads and the device may.
+static json_t *describe_settings(const Trainer *trainer, Arena *arena) {
+    const Recipe *recipe = &trainer->recipe;
+    const Demos *demos = trainer->demos;
+    return json_fields(
+        {"preset", json_string(recipe->preset.name)}, {"method", json_string(recipe->method.name)},
+        {"minutes", json_real_or_null(recipe->minutes)},
+        {"steps", recipe->steps ? json_integer(recipe->steps) : json_null()},
+        {"batch", json_integer(recipe->preset.batch)},
+        {"horizon", json_integer(trainer->network.horizon)},
+        {"rate", json_real(recipe->preset.optimiser.rate)}, {"seed", json_integer(recipe->seed)},
+        {"state", json_string(demos->state.spec)}, {"action", json_string(demos->action.spec)},
+        {"fps", json_real_or_null(demos->fps)}, {"episodes", json_integer(demos->count)},
+        {"frames", json_integer(demos->frames)},
+        {"data_fingerprint", json_string(arena_format(arena, "%016" PRIx64, demos->fingerprint))},
+        {"network", network_config_to_json(&trainer->network)});
+}
+
+static tops_status open_run(Job *job, Arena *arena, tops_error *error) {
+    const TrainOptions *options = job->options;
+    Run *run = &job->run;
+    json_t *settings = arena_json(arena, describe_settings(&job->trainer, arena));
+    TRY(run_name(arena, options->out, run, error));
+    TRY(run_claim(arena, run, settings, options->datasets, options->dataset_count, error));
+    if (file_exists(run->checkpoint))
+        TRY(checkpoint_load(run, &job->trainer, &job->at, error));
+    else if (file_exists(run->policy))
+        return FAIL(
+            error, TOPS_ERROR_DATA,
+            "%s is finished, and its checkpoint is gone: choose another --out to train again",
+            run->folder);
+    else
+        job->at.stage_began = clock_seconds() - options->started;
+    job->clock_zero = options->started - job->at.seconds;
+    job->saved_at = now(job);
+    return run_open_metrics(arena, run, job->at.metrics_bytes, error);
+}
+
+tops_status train(Arena *arena, const TrainOptions *options, TrainResult *result,
+                  tops_error *error) {
+    Recipe recipe;
+    Demos demos;
+    Job job = {.options = options};
+    TRY(recipe_choose(&options->recipe, &recipe, error));
+    TRY(demos_load(arena, options->datasets, options->dataset_count, &options->data, &demos,
+                   error));
+    TRY(trainer_create(arena, &demos, &recipe, options->device, &job.trainer, error));
+    double loading = clock_seconds() - options->started;
+    if (recipe.minutes && loading >= deadline(&job))
+        return FAIL(error, TOPS_ERROR_DATA, "loading took %.2g s, all of --minutes: give it more",
+                    loading);
+    TRY(open_run(&job, arena, error));
+    options->announce(options->context, &job.trainer, &job.at);
+
+    tops_status status = run_stages(&job, error);
+    if (status == TOPS_ERROR_NUMERIC) {
+        error_context(status, error, "training diverged after %" PRId64 " updates", job.at.updates);
+        error_append(error, ". Try a lower --rate, in a new --out");
+    }
+    *result = (TrainResult){job.run.policy, job.at};
+    return status;
+}

@@ -1,0 +1,38 @@
+// A whole run: demonstrations in, a policy file out. The same options again resume it.
+#pragma once
+
+#include "train/checkpoint.h"
+
+typedef struct {
+    Stage stage;
+    double done; // the share of the stage
+    int64_t updates;
+    double loss; // recent; 0 before there is one
+    double updates_per_second;
+    double seconds, seconds_left; // of the whole run
+} TrainProgress;
+
+typedef struct {
+    const char *const *datasets;
+    int dataset_count;
+    const char *out;
+    DataOptions data;
+    RecipeOptions recipe;
+    Device device;
+    double checkpoint_seconds; // between checkpoints; 0 to choose
+    double started;            // the clock when the command began, from which --minutes counts
+
+    // Once, when the work is known.
+    void (*announce)(void *context, const Trainer *trainer, const Position *position);
+    // Often. If it returns false, the run saves a checkpoint and ends as interrupted.
+    bool (*report)(void *context, const TrainProgress *progress);
+    void *context;
+} TrainOptions;
+
+typedef struct {
+    const char *policy; // its path, in the arena
+    Position position;
+} TrainResult;
+
+tops_status train(Arena *arena, const TrainOptions *options, TrainResult *result,
+                  tops_error *error);
