@@ -39,17 +39,35 @@ static tops_status check_options(const DataOptions *options, int path_count, Ran
     return error_context(spec_parse_range(text, episodes, error), error, "--episodes '%s'", text);
 }
 
+// `seen` maps the identity of each file or folder to the path that first named it.
+static tops_status check_unseen(Arena *arena, json_t *seen, const char *path, tops_error *error) {
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return file_fail(error, "open", path);
+    const char *identity =
+        arena_format(arena, "%ju:%ju", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino);
+    const char *earlier = json_string_value(json_object_get(seen, identity));
+    if (earlier)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "the same dataset is given twice, as %s and as %s",
+                    earlier, path);
+    arena->failed |= json_object_set_new(seen, identity, json_string_nocheck(path));
+    return arena_check(arena, error);
+}
+
+// A folder of HDF5 files also names each of them.
 static tops_status check_distinct(const char *const *paths, int count, tops_error *error) {
     SCOPED_ARENA(scratch);
-    struct stat *files = NEW(&scratch, struct stat, count);
-    TRY(arena_check(&scratch, error));
+    json_t *seen = arena_json(&scratch, json_object());
     for (int i = 0; i < count; i++) {
-        if (stat(paths[i], &files[i]) != 0)
-            return file_fail(error, "open", paths[i]);
-        for (int j = 0; j < i; j++)
-            if (files[j].st_dev == files[i].st_dev && files[j].st_ino == files[i].st_ino)
-                return FAIL(error, TOPS_ERROR_ARGUMENT,
-                            "the same dataset is given twice, as %s and as %s", paths[j], paths[i]);
+        Names files = {0};
+        TRY(check_unseen(&scratch, seen, paths[i], error));
+        if (file_is_folder(paths[i]))
+            TRY(list_hdf5_files(&scratch, paths[i], &files, error));
+        for (int64_t j = 0; j < files.count; j++) {
+            const char *file = arena_format(&scratch, "%s/%s", paths[i], files.items[j]);
+            TRY(arena_check(&scratch, error));
+            TRY(check_unseen(&scratch, seen, file, error));
+        }
     }
     return TOPS_OK;
 }

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <unistd.h>
 
-static tops_status close_range(const Dataset *dataset, Range *range, tops_error *error) {
+static tops_status fit_episodes(const Dataset *dataset, Range *range, tops_error *error) {
     if (range->end == OPEN_END)
         range->end = dataset->episode_count;
     if (range->begin >= range->end || range->end > dataset->episode_count)
@@ -19,7 +19,7 @@ static tops_status close_range(const Dataset *dataset, Range *range, tops_error 
 static tops_status choose_episodes(Arena *arena, const Dataset *dataset, ExcerptRequest request,
                                    Excerpt *excerpt, tops_error *error) {
     Range range = request.episodes;
-    TRY(close_range(dataset, &range, error));
+    TRY(fit_episodes(dataset, &range, error));
     Episode *chosen = NEW(arena, Episode, range.end - range.begin);
     TRY(arena_check(arena, error));
     excerpt->first = range.begin;

@@ -12,7 +12,7 @@ typedef struct {
 // Steps through a box in C order. Returns false after its last position.
 static bool advance(Position *position, int rank, Position begin, Position end,
                     const int64_t *steps) {
-    for (int axis = rank - 1; axis >= 0; axis--) {
+    for (int axis = rank; axis-- > 0;) {
         position->at[axis] += steps ? steps[axis] : 1;
         if (position->at[axis] < end.at[axis])
             return true;
@@ -52,7 +52,7 @@ static tops_status place_chunk(Array *array, const Encoding *chunk, Position ori
                                tops_error *error) {
     const Layout *layout = &array->layout;
     int64_t strides[MAX_ARRAY_RANK] = {0}, size = layout->type.size;
-    for (int i = layout->rank - 1; i >= 0; i--) {
+    for (int i = layout->rank; i-- > 0;) {
         strides[chunk->axes[i]] = size;
         size *= chunk->sizes[chunk->axes[i]];
     }
