@@ -88,3 +88,22 @@ def write_hdf5(
                 name = "actions" if key == "action" else key[1:] if key[0] == "/" else f"obs/{key}"
                 demo.create_dataset(name, data=values, **settings)
     return path
+
+
+NUMBER_TYPES = ["?", "i1", "u1"] + [
+    order + name
+    for name in ["i2", "i4", "i8", "u2", "u4", "u8", "f2", "f4", "f8"]
+    for order in "<>"
+]
+
+
+def random_numbers(dtype: str, shape: tuple[int, ...], seed: int = 0) -> np.ndarray:
+    """Values from the whole range of the type, as far as float32 holds them."""
+    rng, kind = np.random.default_rng(seed), np.dtype(dtype)
+    if kind.kind == "b":
+        return rng.random(shape) < 0.5
+    if dtype.endswith("f8"):
+        return (rng.standard_normal(shape) * 10.0 ** rng.integers(-44, 37, shape)).astype(kind)
+    values = np.frombuffer(rng.bytes(np.prod(shape) * kind.itemsize), kind).reshape(shape).copy()
+    values[~np.isfinite(values)] = 1
+    return values
