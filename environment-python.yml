@@ -4,16 +4,21 @@ dependencies:
   - python=3.12
   - numpy=2.5
   - pytorch=2.13.0=cpu_mkl*
+  - torchvision=0.28.0=cpu*
   - gxx=14.3 # torch.compile builds C++
   - sysroot_linux-64=2.28
   - clang-format=22.1.0
   - clang-tools=22.1.0
+  - libgl # with the next two, for the OpenCV that gym-pusht imports
+  - libglib
+  - libxcb
   - pip
   - pip:
       - gym-pusht==0.1.8
       - gymnasium==1.4.0
       - h5py==3.16.0
       - hypothesis==6.179.0
+      - lerobot[dataset]==0.7.1
       - metaworld==3.1.2
       - mujoco==3.3.0
       - mypy==2.5.0
@@ -25,4 +30,6 @@ dependencies:
       - ruff==0.17.8
       - safetensors==0.8.0
       - scipy==1.18.1
+      - sentence-transformers==6.3.0
+      - timm==1.0.32
       - zarr==3.5.0

@@ -2,6 +2,7 @@
 channels: [conda-forge]
 dependencies:
   - gcc=14.3
+  - gxx=14.3
   - sysroot_linux-64=2.28
   - cmake=4.4
   - ninja=1.13
@@ -11,9 +12,12 @@ dependencies:
   - jansson=2.15
   - xxhash=0.8.3
   - libutf8proc=2.11
-  - hdf5=2.2=nompi_*
+  - hdf5=2.1=nompi_*
   - blosc=1.21
   - zstd=1.5
   - zlib=1.3
   - libzip=1.12
+  - libcurl=8.23
+  - ffmpeg=9.0=lgpl*
+  - libparquet=25.0
   - cmocka=2.0

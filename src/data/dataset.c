@@ -3,18 +3,19 @@
 
 #include "data/reader.h"
 
-#include <dlfcn.h>
+#include "base/module.h"
 
 typedef struct {
     const char *name;
-    const char *module; // NULL if tops has no reader for it
+    const char *module;
     const char *needs;
 } Format;
 
 static const Format zarr = {"zarr", "libtops-zarr.so", "blosc, zstd, zlib and libzip (TOPS_ZARR)"};
 static const Format hdf5 = {"hdf5", "libtops-hdf5.so", "hdf5 (TOPS_HDF5)"};
-static const Format lerobot = {.name = "LeRobot"};
-static const Format calvin = {.name = "CALVIN"};
+static const Format lerobot = {"lerobot", "libtops-lerobot.so",
+                               "libparquet and ffmpeg (TOPS_LEROBOT)"};
+static const Format calvin = {"calvin", "libtops-calvin.so", "libzip (TOPS_CALVIN)"};
 
 // A folder that holds one of these paths has that format.
 static const struct {
@@ -61,27 +62,16 @@ static tops_status recognise(const char *path, const Format **format, tops_error
     return kind == FILE_UNKNOWN ? fail_unknown(error) : TOPS_OK;
 }
 
-// A module is never unloaded: arenas hold pointers to its functions.
-static tops_status load_reader(const Format *format, ReaderOpen **open_dataset, tops_error *error) {
-    if (!format->module)
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
-                    "it is a %s dataset, and this version reads only zarr and robomimic-style HDF5",
-                    format->name);
-    void *module = dlopen(format->module, RTLD_NOW | RTLD_LOCAL);
-    *open_dataset = module ? (ReaderOpen *)dlsym(module, "tops_reader_open") : NULL;
-    if (!*open_dataset)
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED, "reading %s needs tops built with %s: %s",
-                    format->name, format->needs, dlerror());
-    return TOPS_OK;
-}
-
 static tops_status open_any_format(Arena *arena, Dataset *dataset, tops_error *error) {
     const Format *format;
-    ReaderOpen *open_dataset;
+    void *open_dataset;
     TRY(recognise(dataset->path, &format, error));
-    TRY(load_reader(format, &open_dataset, error));
+    Module module = {format->module, arena_format(arena, "reading %s", format->name),
+                     format->needs};
+    TRY(arena_check(arena, error));
+    TRY(module_symbol(module, "tops_reader_open", &open_dataset, error));
     dataset->format = format->name;
-    TRY(open_dataset(arena, dataset, error));
+    TRY(((ReaderOpen *)open_dataset)(arena, dataset, error));
     return dataset->episode_count > 0 ? TOPS_OK
                                       : FAIL(error, TOPS_ERROR_DATA, "it has no episodes");
 }

@@ -1,6 +1,7 @@
 // The episode interface: what every dataset format looks like once it is open.
 #pragma once
 
+#include "base/image.h"
 #include "base/safetensors.h"
 
 typedef enum {
@@ -14,7 +15,7 @@ typedef enum {
 // A numeric array with a value at each frame.
 typedef struct {
     const char *key;
-    Shape shape; // of one frame; a scalar has the shape (1)
+    Shape shape; // of one frame; a scalar has (1), and a camera (height, width, 3)
     FieldRole role;
     const char *const *names; // one for each number, or NULL
     const char *location;     // its path in the format, as in "obs/KEY": a second spelling
@@ -26,7 +27,11 @@ typedef struct {
     const char *name; // as the format knows it, for messages
     const char *task; // UTF-8; "" if the dataset has no text for it
     int64_t frames;
+    const char *label; // NULL, or the name of a task that has many wordings, `task` among them
 } Episode;
+
+// Takes each frame of an episode in turn. The pixels are valid only during the call.
+typedef tops_status FrameSink(void *context, int64_t frame, Image image, tops_error *error);
 
 typedef struct Dataset {
     const char *path, *format;
@@ -41,6 +46,11 @@ typedef struct Dataset {
     // Not thread-safe.
     tops_status (*read)(const struct Dataset *dataset, const Field *field, int64_t episode,
                         float *values, tops_error *error);
+
+    // Decodes one episode of a camera that has no `problem`: exactly its frames, in order, as RGB.
+    // Not thread-safe, but each thread may open the dataset for itself.
+    tops_status (*read_frames)(const struct Dataset *dataset, const Field *camera, int64_t episode,
+                               FrameSink *sink, void *context, tops_error *error);
     void *reader;
 } Dataset;
 

@@ -15,12 +15,23 @@ typedef struct {
     double fps;
     int action_shift; // the action that follows frame t is in row t + action_shift
     bool mix;         // accept datasets whose units or rates disagree
+
+    double holdout; // this share of each task's episodes is set apart
+    bool held_out;  // load that share, and not the rest
+
+    int image_side; // cameras are cached as squares of this size; 0 to choose them but not decode
+    const char *cache; // the folder of caches
+    int threads;
+    // While frames are decoded, from the calling thread. Returning false interrupts. May be NULL.
+    bool (*report)(void *context, int64_t frames_done, int64_t frames);
+    void *context;
 } DataOptions;
 
 // One key's share of the state or the action.
 typedef struct {
     const char *key;
-    Shape shape; // of one frame: the field's own, or (columns chosen)
+    Shape shape;            // of one frame: the field's own, or (columns chosen)
+    const int64_t *columns; // those chosen, or NULL for the whole field
 } Part;
 
 // The state or the action: its parts, side by side in each row.
@@ -36,11 +47,23 @@ typedef struct {
 typedef struct {
     int64_t start, frames; // rows of the signals; never empty
     int32_t task;
-    int dataset; // index into the paths
+    int dataset;                        // index into the paths
+    int32_t wording;                    // its own instruction: index into the wordings
+    const uint8_t *pixels[MAX_CAMERAS]; // (frames, side, side, 3) each, mapped from the cache
 } Demo;
 
 typedef struct {
-    Signal state, action;
+    const char *key;
+    int height, width; // as recorded
+} Camera;
+
+typedef struct {
+    const char *text;
+    int32_t task;
+} DemoWording;
+
+typedef struct {
+    Signal state, action; // with cameras, the state may be empty
     int64_t frames, count;
     const Demo *demos;
     int task_count;
@@ -49,6 +72,12 @@ typedef struct {
     uint64_t fingerprint;     // of everything above that training depends on; not of the paths
     int warning_count;
     const char *const *warnings; // what looks wrong but may be right, for the user to see
+
+    const char *camera_spec; // as Signal's; "none" without cameras
+    int camera_count, image_side;
+    const Camera *cameras;
+    int wording_count;
+    const DemoWording *wordings; // distinct; the first `task_count` are the tasks' own texts
 } Demos;
 
 // The result lives as long as the arena and keeps no file open. A malformed option is

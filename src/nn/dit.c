@@ -30,12 +30,12 @@ static Node *block(Graph *g, const NetworkConfig *config, int index, Node *h, No
     nn_split(g, nn_linear(g, NAME("modulation"), condition, 2L * PARTS * width, 0), 2 * PARTS,
              parts);
 
-    Node *y = nn_modulate(g, nn_norm(g, h), attention[SCALE], attention[SHIFT]);
+    Node *y = nn_modulate(g, nn_norm(g, h, NORM_EPSILON), attention[SCALE], attention[SHIFT]);
     y = nn_attention(g, nn_linear(g, NAME("qkv"), y, 3L * width, 1), config->horizon,
                      config->heads);
     h = nn_gated_add(g, nn_linear(g, NAME("projection"), y, width, 1), attention[GATE], h);
 
-    y = nn_modulate(g, nn_norm(g, h), mlp[SCALE], mlp[SHIFT]);
+    y = nn_modulate(g, nn_norm(g, h, NORM_EPSILON), mlp[SCALE], mlp[SHIFT]);
     y = nn_mlp(g, NAME("mlp"), y, config->hidden, ACTIVATION_GELU, width, 1);
     return nn_gated_add(g, y, mlp[GATE], h);
 #undef NAME
@@ -55,6 +55,6 @@ Node *dit_build(Network *network, const NetworkConfig *config) {
 
     Node *shift_and_scale[2];
     nn_split(g, nn_linear(g, "modulation", c, 2 * width, 0), 2, shift_and_scale);
-    h = nn_modulate(g, nn_norm(g, h), shift_and_scale[1], shift_and_scale[0]);
+    h = nn_modulate(g, nn_norm(g, h, NORM_EPSILON), shift_and_scale[1], shift_and_scale[0]);
     return nn_reshape(g, nn_linear(g, "output", h, config->action_size, 0), batch);
 }

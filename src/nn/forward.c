@@ -72,6 +72,7 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
         break;
     case NODE_NORM:
         op.kind = OP_NORM;
+        op.offset = node->offset;
         op.z = oplist_matrix(list, node->rows, 1);
         break;
     case NODE_ACTIVATE:

@@ -76,8 +76,8 @@ Node *nn_gated_add(Graph *graph, Node *x, Node *gate, Node *shift) {
     return scale_add(graph, x, 0, gate, shift);
 }
 
-Node *nn_norm(Graph *graph, Node *x) {
-    return add_node(graph, (Node){NODE_NORM, x->rows, x->cols, .a = x});
+Node *nn_norm(Graph *graph, Node *x, float epsilon) {
+    return add_node(graph, (Node){NODE_NORM, x->rows, x->cols, .a = x, .offset = epsilon});
 }
 
 Node *nn_activate(Graph *graph, Node *x, Activation activation) {

@@ -31,7 +31,7 @@ typedef struct Node {
 
     int parameter;            // its index in the graph's parameters
     int64_t first_column;     // of NODE_COLUMNS
-    float offset;             // of NODE_SCALE_ADD
+    float offset;             // of NODE_SCALE_ADD and NODE_NORM
     Activation activation;    // of NODE_ACTIVATE
     int heads, tokens;        // of NODE_ATTENTION
     const float *frequencies; // of NODE_SINUSOID, on the host
@@ -75,7 +75,7 @@ Node *nn_add(Graph *graph, Node *x, Node *shift);
 Node *nn_modulate(Graph *graph, Node *x, Node *scale, Node *shift); // x (1 + scale) + shift
 Node *nn_gated_add(Graph *graph, Node *x, Node *gate, Node *shift); // x gate + shift
 
-Node *nn_norm(Graph *graph, Node *x);
+Node *nn_norm(Graph *graph, Node *x, float epsilon);
 Node *nn_activate(Graph *graph, Node *x, Activation activation);
 Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads);
 

@@ -7,7 +7,8 @@ enum { TIME_FREQUENCIES = 8 };
 static Node *blocks(Graph *g, const NetworkConfig *config, const char *group, int count, Node *h) {
     for (int i = 0; i < count; i++) {
         const char *name = arena_format(g->arena, "%s.%d", group, i);
-        Node *y = nn_mlp(g, name, nn_norm(g, h), config->hidden, ACTIVATION_SILU, config->width, 1);
+        Node *y = nn_mlp(g, name, nn_norm(g, h, NORM_EPSILON), config->hidden, ACTIVATION_SILU,
+                         config->width, 1);
         h = nn_add(g, y, h);
     }
     return h;
@@ -36,6 +37,6 @@ Node *mlp_build(Network *network, const NetworkConfig *config) {
     // Where the observation settles the chunk, the velocity is (chunk - x) times a function of t.
     // Having that form built in spares the layers from carrying x through unchanged.
     Node *gain = nn_linear(g, "gain", time, size, 0), *skip = nn_linear(g, "skip", time, size, 0);
-    Node *output = nn_linear(g, "output", nn_norm(g, h), size, 0);
+    Node *output = nn_linear(g, "output", nn_norm(g, h, NORM_EPSILON), size, 0);
     return nn_gated_add(g, network->x, skip, nn_modulate(g, output, gain, NULL));
 }

@@ -4,6 +4,7 @@
 #include "nn/graph.h"
 
 enum { OBSERVED_FRAMES = 2 };
+#define NORM_EPSILON 1e-6f
 
 typedef enum { ARCHITECTURE_MLP, ARCHITECTURE_DIT } Architecture;
 

@@ -49,7 +49,7 @@ typedef enum {
     OP_KINDS,
 } OpKind;
 
-typedef enum { ACTIVATION_SILU, ACTIVATION_GELU } Activation; // GELU in its tanh form
+typedef enum { ACTIVATION_SILU, ACTIVATION_GELU, ACTIVATION_RELU } Activation;
 
 typedef enum { ADAM_MEAN, ADAM_SQUARE, ADAM_AVERAGE, ADAM_STATE_ROWS } AdamState;
 
@@ -60,7 +60,6 @@ typedef struct {
     float average_decay;            // of the weights' exponential moving average
 } AdamSettings;
 
-#define NORM_EPSILON 1e-6f
 #define ADAM_EPSILON 1e-8f
 
 typedef struct {
@@ -69,7 +68,7 @@ typedef struct {
     Matrix a, b, c;
     bool accumulate;
     bool transpose_a, transpose_b;
-    float offset;
+    float offset; // OP_NORM adds it to the variance
     Activation activation;
     int heads;
 } Op;

@@ -83,7 +83,7 @@ static void norm(const void *context, int64_t begin, int64_t end) {
         float mean = sum_of(a, cols) / (float)cols;
         FOR_LANES (j, cols)
             y[j] = a[j] - mean;
-        float scale = 1 / sqrtf(dot(y, y, cols) / (float)cols + NORM_EPSILON);
+        float scale = 1 / sqrtf(dot(y, y, cols) / (float)cols + op->offset);
         FOR_LANES (j, cols)
             y[j] *= scale;
         *matrix_row(op->z, i) = scale;
@@ -114,44 +114,57 @@ static void norm_backward(const void *context, int64_t begin, int64_t end) {
     }
 }
 
-// Both activations are x σ(p x + q x³), because (1 + tanh u) / 2 = σ(2u).
-typedef struct {
-    float p, q;
-} Gate;
-
-static const Gate gates[] = {
-    [ACTIVATION_SILU] = {1, 0},
-    [ACTIVATION_GELU] = {1.5957691216f, 1.5957691216f * 0.044715f}, // 2 sqrt(2 / π)
-};
-
-INLINE float opening(Gate gate, float x) {
-    return 1 / (1 + exponential(-x * (gate.p + gate.q * x * x)));
+INLINE float sigmoid(float x) {
+    return 1 / (1 + exponential(-x));
 }
 
-INLINE float slope(Gate gate, float x) {
-    float open = opening(gate, x);
-    return open * (1 + x * (1 - open) * (gate.p + 3 * gate.q * x * x));
+INLINE float silu_slope(float x) {
+    return sigmoid(x) * (1 + x * (1 - sigmoid(x)));
+}
+
+// The normal distribution function, by Abramowitz and Stegun's 7.1.26 (within 1e-7).
+INLINE float normal_share_below(float x) {
+    float t = 1 / (1 + (float)(0.3275911 * M_SQRT1_2) * fabsf(x));
+    float series =
+        t * (0.254829592f +
+             t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
+    float tail = series * exponential(-0.5f * x * x) / 2;
+    return x < 0 ? tail : 1 - tail;
+}
+
+INLINE float gelu_slope(float x) {
+    return normal_share_below(x) + x * exponential(-0.5f * x * x) * 0.39894228f; // 1 / sqrt(2π)
 }
 
 static void activate(const void *context, int64_t begin, int64_t end) {
     const Op *op = context;
-    Gate gate = gates[op->activation];
     int64_t cols = op->y.cols;
     for (int64_t i = begin; i < end; i++) {
         const float *a = matrix_row(op->a, i);
         float *y = matrix_row(op->y, i);
-        FOR_LANES (j, cols)
-            y[j] = a[j] * opening(gate, a[j]);
+        if (op->activation == ACTIVATION_SILU)
+            FOR_LANES (j, cols)
+                y[j] = a[j] * sigmoid(a[j]);
+        else if (op->activation == ACTIVATION_GELU)
+            FOR_LANES (j, cols)
+                y[j] = a[j] * normal_share_below(a[j]);
+        else
+            FOR_LANES (j, cols)
+                y[j] = a[j] < 0 ? 0 : a[j];
     }
 }
 
 static void activate_backward(const void *context, int64_t begin, int64_t end) {
     const Op *op = context;
-    Gate gate = gates[op->activation];
     for (int64_t i = begin; i < end; i++) {
         const float *a = matrix_row(op->a, i), *b = matrix_row(op->b, i);
         float *y = matrix_row(op->y, i);
-        STORE_ROW(op, y, a[j] * slope(gate, b[j]));
+        if (op->activation == ACTIVATION_SILU)
+            STORE_ROW(op, y, a[j] * silu_slope(b[j]));
+        else if (op->activation == ACTIVATION_GELU)
+            STORE_ROW(op, y, a[j] * gelu_slope(b[j]));
+        else
+            STORE_ROW(op, y, b[j] > 0 ? a[j] : 0);
     }
 }
 

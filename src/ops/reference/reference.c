@@ -60,7 +60,7 @@ static double row_mean(Matrix a, const Matrix *b, int64_t row) {
 static void norm(const Op *op) {
     for (int64_t i = 0; i < op->y.rows; i++) {
         double mean = row_mean(op->a, NULL, i);
-        double scale = 1 / sqrt(row_mean(op->a, &op->a, i) - mean * mean + NORM_EPSILON);
+        double scale = 1 / sqrt(row_mean(op->a, &op->a, i) - mean * mean + op->offset);
         AT(op->z, i, 0) = (float)scale;
         for (int64_t j = 0; j < op->y.cols; j++)
             store(op, i, j, (AT(op->a, i, j) - mean) * scale);
@@ -78,7 +78,7 @@ static void norm_backward(const Op *op) {
 static double activation(Activation kind, double x) {
     if (kind == ACTIVATION_SILU)
         return x / (1 + exp(-x));
-    return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    return kind == ACTIVATION_GELU ? x / 2 * (1 + erf(x / M_SQRT2)) : fmax(x, 0);
 }
 
 static void activate(const Op *op) {
@@ -88,7 +88,7 @@ static void activate(const Op *op) {
 }
 
 static void activate_backward(const Op *op) {
-    const double h = 1e-5; // in double precision, a central difference is exact to float32
+    const double h = 1e-7; // in double precision, a central difference is exact to float32
     EACH (op->y, i, j) {
         double x = AT(op->b, i, j);
         double rise = activation(op->activation, x + h) - activation(op->activation, x - h);

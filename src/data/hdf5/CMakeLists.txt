@@ -1,0 +1,1 @@
+add_reader(hdf5 SOURCES objects.c robomimic.c PACKAGES hdf5)
