@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,19 +27,48 @@ static void close_file(FILE **file) {
         fclose(*file);
 }
 
-tops_status file_read(Arena *arena, const char *path, Bytes *contents, tops_error *error) {
+#define SCOPED_FILE __attribute__((cleanup(close_file))) FILE *
+
+static tops_status open_to_read(const char *path, FILE **file, int64_t *size, tops_error *error) {
     struct stat about;
-    if (stat(path, &about) != 0)
-        return file_fail(error, "open", path);
-    if (!S_ISREG(about.st_mode))
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) // opening a pipe would wait
         return FAIL(error, TOPS_ERROR_IO, "%s is not a file", path);
-    char *data = NEW(arena, char, about.st_size + 1);
-    TRY(arena_check(arena, error));
-    __attribute__((cleanup(close_file))) FILE *file = fopen(path, "rbe");
-    if (!file)
+    *file = fopen(path, "rbe");
+    if (!*file || fstat(fileno(*file), &about) != 0)
         return file_fail(error, "open", path);
-    *contents = (Bytes){data, (int64_t)fread(data, 1, about.st_size, file)};
+    *size = about.st_size;
+    return TOPS_OK;
+}
+
+tops_status file_read(Arena *arena, const char *path, Bytes *contents, tops_error *error) {
+    SCOPED_FILE file = NULL;
+    int64_t size = 0;
+    TRY(open_to_read(path, &file, &size, error));
+    char *data = NEW(arena, char, size + 1);
+    TRY(arena_check(arena, error));
+    *contents = (Bytes){data, (int64_t)fread(data, 1, size, file)};
     return ferror(file) ? file_fail(error, "read", path) : TOPS_OK;
+}
+
+static void unmap(void *handle) {
+    const Bytes *mapping = handle;
+    munmap((void *)mapping->data, mapping->size);
+}
+
+tops_status file_map(Arena *arena, const char *path, Bytes *contents, tops_error *error) {
+    SCOPED_FILE file = NULL;
+    *contents = (Bytes){"", 0};
+    TRY(open_to_read(path, &file, &contents->size, error));
+    Bytes *mapping = NEW(arena, Bytes, 1);
+    TRY(arena_check(arena, error));
+    if (contents->size == 0)
+        return TOPS_OK;
+    contents->data = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+    if (contents->data == MAP_FAILED)
+        return file_fail(error, "read", path);
+    *mapping = *contents;
+    arena_defer(arena, unmap, mapping);
+    return arena_check(arena, error);
 }
 
 tops_status file_read_json(Arena *arena, const char *path, json_t **value, tops_error *error) {
@@ -55,7 +85,7 @@ tops_status file_read_json(Arena *arena, const char *path, json_t **value, tops_
 }
 
 static bool write_synced(const char *path, const Bytes *parts, int64_t count) {
-    __attribute__((cleanup(close_file))) FILE *file = fopen(path, "wbe");
+    SCOPED_FILE file = fopen(path, "wbe");
     if (!file)
         return false;
     for (int64_t i = 0; i < count; i++)

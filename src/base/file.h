@@ -16,6 +16,7 @@ tops_status file_fail(tops_error *error, const char *action, const char *path);
 
 // The contents are aligned, followed by a NUL, and live as long as the arena.
 tops_status file_read(Arena *arena, const char *path, Bytes *contents, tops_error *error);
+tops_status file_map(Arena *arena, const char *path, Bytes *contents, tops_error *error); // no NUL
 tops_status file_read_json(Arena *arena, const char *path, json_t **value, tops_error *error);
 
 // Writes the parts to PATH.partial, syncs it, and renames it to PATH.

@@ -150,18 +150,44 @@ bool tensors_recognise(const char *path) {
     return fnmatch("*.safetensors", path, 0) == 0 || memcmp(start + LENGTH_BYTES, "{\"", 2) == 0;
 }
 
+static tops_status split_file(Arena *arena, const char *path, Bytes whole, json_t **header,
+                              Bytes *data, tops_error *error) {
+    int64_t length = whole.size >= LENGTH_BYTES ? *(const int64_t *)whole.data : -1;
+    bool fits = length >= 0 && length <= whole.size - LENGTH_BYTES;
+    const char *text = fits ? (const char *)whole.data + LENGTH_BYTES : NULL;
+    *header = fits ? json_loadb(text, length, JSON_REJECT_DUPLICATES, NULL) : NULL;
+    if (!*header)
+        return FAIL(error, TOPS_ERROR_DATA, "%s is not a safetensors file, or is damaged", path);
+    *data = (Bytes){text + length, whole.size - LENGTH_BYTES - length};
+    if (length % VALUE_BYTES != 0) // early writers did not pad the header
+        data->data = arena_copy(arena, data->data, data->size, 1);
+    arena_json(arena, *header);
+    return arena_check(arena, error);
+}
+
+tops_status tensors_open_foreign(Arena *arena, const char *path, TensorFile *file,
+                                 tops_error *error) {
+    Bytes whole, data;
+    json_t *header, *entry;
+    const char *name;
+    TRY(file_map(arena, path, &whole, error));
+    TRY(split_file(arena, path, whole, &header, &data, error));
+    *file = (TensorFile){.arena = arena};
+    json_object_foreach (header, name, entry) {
+        const char *type = json_string_value(json_object_get(entry, "dtype"));
+        if (type && strcmp(type, type_names[TENSOR_F32]) == 0)
+            TRY(error_context(parse_tensor(file, name, entry, data, error), error, "%s is damaged",
+                              path));
+    }
+    return TOPS_OK;
+}
+
 tops_status tensors_open(Arena *arena, FileFormat format, const char *path, TensorFile *file,
                          tops_error *error) {
-    Bytes whole;
-    TRY(file_read(arena, path, &whole, error));
-    const char *text = (const char *)whole.data + MIN(whole.size, LENGTH_BYTES);
-    int64_t length = whole.size >= LENGTH_BYTES ? *(const int64_t *)whole.data : -1;
-    json_t *header = length >= 0 && length <= whole.size - LENGTH_BYTES
-                         ? json_loadb(text, length, JSON_REJECT_DUPLICATES, NULL)
-                         : NULL;
-    if (!header)
-        return FAIL(error, TOPS_ERROR_DATA, "%s is not a safetensors file, or is damaged", path);
-    arena_json(arena, header);
+    Bytes whole, data;
+    json_t *header;
+    TRY(file_map(arena, path, &whole, error));
+    TRY(split_file(arena, path, whole, &header, &data, error));
     const char *name, *version, *known_version = arena_format(arena, "%d", format.version);
     TRY(arena_check(arena, error));
 
@@ -175,7 +201,6 @@ tops_status tensors_open(Arena *arena, FileFormat format, const char *path, Tens
                     format.name, version, format.version);
 
     *file = (TensorFile){.arena = arena};
-    Bytes data = {text + length, whole.size - LENGTH_BYTES - length};
     return error_context(parse_contents(file, header, data, error), error, "%s is damaged", path);
 }
 

@@ -50,6 +50,10 @@ bool tensors_recognise(const char *path);
 tops_status tensors_open(Arena *arena, FileFormat format, const char *path, TensorFile *file,
                          tops_error *error);
 
+// The float32 tensors of a file that another program wrote. It has no configuration.
+tops_status tensors_open_foreign(Arena *arena, const char *path, TensorFile *file,
+                                 tops_error *error);
+
 // Finds a tensor of this type and shape. A size of -1 accepts any, and is replaced by the true one.
 tops_status tensors_find(const TensorFile *file, const char *name, TensorType type, Shape *shape,
                          const void **data, tops_error *error);
