@@ -1,6 +1,7 @@
 """Run TOPS robot policies, and use the method with any network."""
 
 from tops._library import Error, InstructionError, ObservationError
+from tops.flow import Flow, FlowTask, reverse
 from tops.policy import Policy
 
-__all__ = ["Error", "InstructionError", "ObservationError", "Policy"]
+__all__ = ["Error", "Flow", "FlowTask", "InstructionError", "ObservationError", "Policy", "reverse"]

@@ -37,7 +37,9 @@ FlowTask flow_task(const Flow *flow, int task) {
                       .rank = entry->source.rank,
                       .expansions = entry->schedule.expansions,
                       .pooled = entry->pooled,
-                      .spectrum = entry->schedule.spectrum};
+                      .spectrum = entry->schedule.spectrum,
+                      .directions = entry->schedule.directions,
+                      .rho = entry->schedule.rho};
 }
 
 void flow_sample_source(const Flow *flow, int task, Rng *rng, float *x0) {

@@ -34,13 +34,8 @@ void flow_save(const Flow *flow, TensorFile *file);
 tops_status flow_load(Arena *arena, const TensorFile *file, int size, int task_count,
                       const Flow **flow, tops_error *error);
 
-typedef struct {
-    int components;        // of the source's mixture
-    int rank;              // of each component; 0 for the Gaussian source
-    int expansions;        // directions with s > 1
-    bool pooled;           // too few chunks, so the task uses the fit over all tasks
-    const float *spectrum; // (size) largest first; all 1 in a standard flow
-} FlowTask;
+// The Gaussian source has one component of rank 0. A standard flow's spectrum is all 1.
+typedef tops_flow_task FlowTask;
 
 FlowTask flow_task(const Flow *flow, int task);
 
