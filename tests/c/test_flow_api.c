@@ -48,6 +48,7 @@ static void wrong_calls_are_refused(void **state) {
     assert_refused(tops_flow_path(flow, 1, &task, chunk, chunk, NULL, x, u, NULL));
     assert_refused(tops_flow_path(flow, 1, &task, chunk, chunk, &t, x, NULL, NULL));
     assert_refused(tops_flow_integrate(flow, 1, &task, chunk, NULL, NULL, 0, 1, x, NULL));
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake
     assert_refused(tops_flow_integrate(flow, 1, &task, chunk, drift, &size, 3, 1, x, NULL));
     assert_refused(tops_reverse(SIZE, INT64_MAX, chunk, drift, &size, 1, x, NULL));
     assert_refused(tops_flow_describe(flow, 0, NULL, NULL));
