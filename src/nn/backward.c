@@ -51,14 +51,27 @@ static Matrix gradient_of(Pass *pass, Node *node, bool *accumulate) {
     return node->gradient;
 }
 
+static bool can_accumulate(OpKind kind) {
+    return kind != OP_ATTENTION_BACKWARD && kind != OP_CONV_BACKWARD && kind != OP_CONV_WEIGHTS_BACKWARD &&
+           kind != OP_MAX_POOL_BACKWARD && kind != OP_KEYPOINTS_BACKWARD;
+}
+
 // Adds `op`, with the gradient of `target` as its output.
 static void contribute(Pass *pass, Node *target, Op op) {
     if (!wants_gradient(target))
         return;
-    op.y = gradient_of(pass, target, &op.accumulate);
-    if (op.kind == OP_SCALE_ADD && op.accumulate)
-        op.c = op.y;
+    bool accumulate;
+    Matrix gradient = gradient_of(pass, target, &accumulate);
+    bool apart = accumulate && !can_accumulate(op.kind);
+    op.y = apart ? take_matrix(pass, gradient.rows, gradient.cols) : gradient;
+    op.accumulate = accumulate && !apart;
+    if (op.kind == OP_SCALE_ADD && accumulate)
+        op.c = gradient;
     oplist_add(pass->list, op);
+    if (apart) {
+        oplist_add(pass->list, (Op){OP_SCALE_ADD, gradient, .a = op.y, .c = gradient});
+        give_back(pass, op.y);
+    }
 }
 
 static bool is_computed(const Node *node) {
@@ -106,7 +119,7 @@ static void differentiate(Pass *pass, const Node *node) {
         contribute(pass, node->a,
                    (Op){OP_ACTIVATE_BACKWARD, .a = out, .b = in, .activation = node->activation});
         break;
-    case NODE_ATTENTION: { // nothing else reads q, k and v, so there is nothing to add to
+    case NODE_ATTENTION: {
         Matrix scratch = take_matrix(pass, node->saved.rows, node->saved.cols);
         contribute(pass, node->a,
                    (Op){OP_ATTENTION_BACKWARD, .z = scratch, .a = out, .b = in, .c = node->saved,
@@ -116,6 +129,20 @@ static void differentiate(Pass *pass, const Node *node) {
     }
     case NODE_EMBEDDING:
         contribute(pass, node->a, (Op){OP_SCATTER_ADD, .a = out, .b = node->b->value});
+        break;
+    case NODE_CONV:
+        contribute(pass, node->c, (Op){OP_GROUP_SUM, .a = out});
+        contribute(pass, node->b, (Op){OP_CONV_WEIGHTS_BACKWARD, .a = out, .b = in, .window = node->window});
+        contribute(pass, node->a, (Op){OP_CONV_BACKWARD, .a = out, .b = node->b->value, .window = node->window});
+        break;
+    case NODE_MAX_POOL:
+        contribute(pass, node->a, (Op){OP_MAX_POOL_BACKWARD, .a = out, .b = node->saved, .window = node->window});
+        break;
+    case NODE_MEAN:
+        contribute(pass, node->a, (Op){OP_SCALE_ADD, .a = node->saved, .b = out});
+        break;
+    case NODE_KEYPOINTS:
+        contribute(pass, node->a, (Op){OP_KEYPOINTS_BACKWARD, .a = out, .b = node->value, .c = node->saved, .window = node->window});
         break;
     default:
         break;

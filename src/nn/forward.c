@@ -32,6 +32,13 @@ Matrix oplist_matrix(OpList *list, int64_t rows, int64_t cols) {
     return matrix_dense(list->backend->alloc(list->arena, rows * cols), rows, cols);
 }
 
+// For a value that the very next operation uses up.
+static Matrix oplist_scratch(OpList *list, int64_t rows, int64_t cols) {
+    if (list->scratch.cols < rows * cols)
+        list->scratch = oplist_matrix(list, 1, rows * cols);
+    return matrix_dense(list->scratch.data, rows, cols);
+}
+
 tops_status oplist_compile(const OpList *list, int threads, const Program **program,
                            tops_error *error) {
     TRY(arena_check(list->arena, error));
@@ -43,16 +50,26 @@ static Matrix value_of(const Node *node) {
     return node ? node->value : (Matrix){0};
 }
 
-static Matrix frequencies_of(const Node *node, OpList *list) {
-    Matrix frequencies = oplist_matrix(list, 1, node->cols / node->a->cols / 2);
-    if (frequencies.data)
-        list->backend->upload(frequencies.data, node->frequencies, frequencies.cols);
-    return frequencies;
+static Matrix constant_row(OpList *list, const float *values, int64_t count) {
+    Matrix row = oplist_matrix(list, 1, count);
+    if (row.data)
+        matrix_upload(list->backend, row, values);
+    return row;
+}
+
+// Packed weights serve only linear layers, so a convolution becomes one over its unfolded input.
+static void unfold_input(OpList *list, const Node *node, Op *op) {
+    op->kind = OP_PACKED_LINEAR;
+    if (node->window.size == 1 && node->window.stride == 1)
+        return;
+    Matrix windows = oplist_scratch(list, node->rows, op->b.cols);
+    oplist_add(list, (Op){OP_UNFOLD, windows, .a = op->a, .window = node->window});
+    op->a = windows;
 }
 
 // Returns the node's value, after adding the operation that computes it, if any does.
 static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
-    Op op = {.a = value_of(node->a), .b = value_of(node->b), .c = value_of(node->c)};
+    Op op = {.a = value_of(node->a), .b = value_of(node->b), .c = value_of(node->c), .window = node->window};
     switch (node->kind) {
     case NODE_INPUT:
         return oplist_matrix(list, node->rows, node->cols);
@@ -89,11 +106,33 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
         break;
     case NODE_SINUSOID:
         op.kind = OP_SINUSOID;
-        op.b = frequencies_of(node, list);
+        op.b = constant_row(list, node->constants, node->cols / op.a.cols / 2);
+        break;
+    case NODE_PIXELS:
+        op.kind = OP_PIXELS;
+        op.b = constant_row(list, node->constants, 3);
+        op.c = constant_row(list, node->constants + 3, 3);
+        break;
+    case NODE_CONV:
+        op.kind = OP_CONV;
+        if (weights->packed)
+            unfold_input(list, node, &op);
+        break;
+    case NODE_MAX_POOL:
+        op.kind = OP_MAX_POOL;
+        op.z = oplist_matrix(list, node->rows, node->cols);
+        break;
+    case NODE_MEAN:
+        op.kind = OP_GROUP_SUM;
+        op.b = (Matrix){constant_row(list, node->constants, node->cols).data, op.a.rows, node->cols, 0};
+        break;
+    case NODE_KEYPOINTS:
+        op.kind = OP_KEYPOINTS;
+        op.z = oplist_matrix(list, op.a.rows, op.a.cols);
         break;
     }
     op.y = oplist_matrix(list, node->rows, node->cols);
-    node->saved = op.z;
+    node->saved = node->kind == NODE_MEAN ? op.b : op.z;
     oplist_add(list, op);
     return op.y;
 }

@@ -18,6 +18,11 @@ typedef enum {
     NODE_ATTENTION,
     NODE_EMBEDDING, // the rows of a that b names
     NODE_SINUSOID,
+    NODE_PIXELS,
+    NODE_CONV,
+    NODE_MAX_POOL,
+    NODE_MEAN,
+    NODE_KEYPOINTS,
 } NodeKind;
 
 typedef struct Node {
@@ -34,11 +39,12 @@ typedef struct Node {
     float offset;             // of NODE_SCALE_ADD and NODE_NORM
     Activation activation;    // of NODE_ACTIVATE
     int heads, tokens;        // of NODE_ATTENTION
-    const float *frequencies; // of NODE_SINUSOID, on the host
+    Window window; // over a, of the nodes that take pictures
+    const float *constants; // on the host: frequencies, scales and shifts, or the shares of a mean
 
     // Set when the graph becomes operations.
     Matrix value, gradient;
-    Matrix saved; // the operation's z, which the backward pass reads
+    Matrix saved; // what else the backward pass reads: mostly the operation's z
     bool has_gradient;
 } Node;
 
@@ -46,7 +52,7 @@ typedef struct Parameter {
     const char *name;
     int64_t rows, cols;
     float deviation; // of its initial values
-    bool is_linear;  // the matrix of a linear layer
+    bool is_linear;  // the matrix of a linear layer or a convolution
     int64_t offset;  // in the flat buffer of all parameters
     struct Parameter *next;
 } Parameter;
@@ -82,6 +88,22 @@ Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads);
 // Sines and cosines of x at `count` frequencies, in turns, from `lowest` up by `ratio`. No gradient
 // flows back through them.
 Node *nn_sinusoid(Graph *graph, Node *x, int count, double lowest, double ratio);
+
+// Pictures: a row for each pixel, and a column for each channel.
+typedef struct {
+    Node *node;
+    int height, width;
+} Pictures;
+
+// `bytes` is an input with a row of RGB bytes for each picture. Each channel goes from 0-255 to
+// (value / 255 - mean) / deviation.
+Pictures nn_pixels(Graph *graph, Node *bytes, int side, const float mean[3], const float deviation[3]);
+
+// The weight is (outputs, size × size × inputs). A gain of 1 is He's start for a ReLU.
+Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int size, int stride, int padding, float gain);
+Pictures nn_max_pool(Graph *graph, Pictures x, int size, int stride, int padding);
+Node *nn_mean(Graph *graph, Pictures x);      // (pictures, channels)
+Node *nn_keypoints(Graph *graph, Pictures x); // (pictures, 2 × channels)
 
 // Views. A node that is split is used through its parts alone, and through all of them.
 void nn_split(Graph *graph, Node *x, int count, Node **parts);

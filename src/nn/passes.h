@@ -19,6 +19,7 @@ typedef struct {
     const Backend *backend;
     Op *ops;
     int count, capacity;
+    Matrix scratch;
 } OpList;
 
 void oplist_add(OpList *list, Op op);

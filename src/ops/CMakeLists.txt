@@ -1,10 +1,11 @@
 find_package(dnnl 3 REQUIRED CONFIG)
-add_library(tops_ops STATIC backends.c reference/reference.c cpu/cpu.c cpu/onednn.c)
+add_library(tops_ops STATIC backends.c reference/pictures.c reference/reference.c
+            cpu/cpu.c cpu/onednn.c)
 target_link_libraries(tops_ops PUBLIC tops_base PRIVATE DNNL::dnnl)
 
 # The kernels are written once and compiled for each instruction set; cpu.c chooses at run time.
 function(add_kernels isa)
-  add_library(kernels_${isa} OBJECT cpu/attention.c cpu/packed.c cpu/rows.c)
+  add_library(kernels_${isa} OBJECT cpu/attention.c cpu/packed.c cpu/pictures.c cpu/rows.c)
   target_compile_definitions(kernels_${isa} PRIVATE ISA=${isa})
   target_compile_options(kernels_${isa} PRIVATE -fno-trapping-math ${ARGN})
   target_link_libraries(kernels_${isa} PRIVATE tops_base)

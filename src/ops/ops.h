@@ -43,6 +43,18 @@ typedef enum {
     OP_GATHER,             // y[i] = a[b[i]]; b is a column of whole numbers
     OP_SCATTER_ADD,        // y[j] (+)= the sum of the a[i] with b[i] = j
     OP_SINUSOID,           // for each frequency f in the row b, y has sin(2π f a), cos(2π f a)
+    // Pictures have a row for each pixel and a column for each channel, as `window` describes.
+    OP_PIXELS,        // y = the bytes in a, three to a row of y, ⊙ the row b + the row c
+    OP_UNFOLD,        // y has a row for each window of a: its pixels side by side, 0 off the edge
+    OP_CONV,          // y = unfold(a) bᵀ + c
+    OP_CONV_BACKWARD, // y = the input's gradient, from the output's (a) and the weights (b)
+    OP_CONV_WEIGHTS_BACKWARD, // y = the weights' gradient, from the output's (a) and the input (b)
+    OP_MAX_POOL,          // y = the largest of a in each window; z = its place there
+    OP_MAX_POOL_BACKWARD, // y = the input's gradient, from the output's (a) and z (b)
+    OP_KEYPOINTS, // z = the softmax of a over each picture; y = where it is centred, from -1 to 1:
+                  // every channel's x, then every channel's y
+    OP_KEYPOINTS_BACKWARD, // y = the input's gradient, from the output's (a), y (b) and z (c)
+
     OP_SQUARED_ERROR,      // y = the gradient of mean((a - b)²); z = each row's share of that mean
     OP_ADAMW,              // updates the weights y and the state z from the gradients a and the
                            // settings b; all are rows, and z has one for each AdamState
@@ -62,6 +74,30 @@ typedef struct {
 
 #define ADAM_EPSILON 1e-8f
 
+// A square window that slides over pictures of this size.
+typedef struct {
+    int height, width;
+    int size, stride, padding;
+} Window;
+
+static inline int window_places(Window window, int length) {
+    return (length + 2 * window.padding - window.size) / window.stride + 1;
+}
+
+// The row of the input at `place` (row-major) in the window of output row `row`; -1 off the edge.
+static inline int64_t window_source(Window w, int64_t row, int place) {
+    int height = window_places(w, w.height), width = window_places(w, w.width);
+    int64_t y = row / width % height * w.stride - w.padding + place / w.size;
+    int64_t x = row % width * w.stride - w.padding + place % w.size;
+    bool inside = y >= 0 && y < w.height && x >= 0 && x < w.width;
+    return inside ? (row / width / height * w.height + y) * w.width + x : -1;
+}
+
+// The middle of pixel `index` of `length`, from -1 to 1.
+static inline float pixel_position(int64_t index, int length) {
+    return (float)(2 * index + 1) / (float)length - 1;
+}
+
 typedef struct {
     OpKind kind;
     Matrix y, z;
@@ -71,6 +107,7 @@ typedef struct {
     float offset; // OP_NORM adds it to the variance
     Activation activation;
     int heads;
+    Window window;
 } Op;
 
 typedef struct Program {
@@ -85,7 +122,7 @@ typedef struct Backend {
     void (*download)(float *host, const float *device, int64_t count);
 
     // Lays out host weights (rows, cols) for OP_PACKED_LINEAR. Any number of programs may share
-    // the result. Programs without OP_MATMUL allocate nothing when they run.
+    // the result. Programs without OP_MATMUL and convolutions allocate nothing when they run.
     float *(*pack)(const struct Backend *backend, Arena *arena, const float *weights, int64_t rows,
                    int64_t cols);
 

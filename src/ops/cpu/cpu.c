@@ -1,4 +1,4 @@
-// The tuned CPU back end: oneDNN for large products, and our kernels for the rest.
+// The tuned CPU back end: oneDNN for products and convolutions in training, and our kernels for the rest.
 #include "base/threads.h"
 #include "ops/backends.h"
 #include "ops/cpu/kernels.h"
@@ -56,7 +56,7 @@ static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, 
         }
         if (!onednn)
             TRY(onednn_open(arena, threads, &onednn, error));
-        TRY(onednn_matmul(onednn, arena, op, &steps[i].primitive, error));
+        TRY(onednn_plan(onednn, arena, op, &steps[i].primitive, error));
     }
     *self = (CpuProgram){{run}, steps, count};
     *program = &self->base;

@@ -11,11 +11,15 @@ typedef struct {
 } Kernel;
 
 typedef struct {
-    const Kernel *by_kind[OP_KINDS]; // all but OP_MATMUL, which is oneDNN's
+    const Kernel *by_kind[OP_KINDS]; // NULL for products and convolutions, which are oneDNN's
     float *(*pack)(Arena *arena, const float *weights, int64_t rows, int64_t cols);
 } KernelSet;
 
 extern const KernelSet kernels_baseline, kernels_avx2, kernels_avx512;
+
+static inline int64_t output_rows(const Op *op) {
+    return op->y.rows;
+}
 
 #ifdef ISA
 #define JOIN_EXPANDED(name, isa) name##_##isa
@@ -23,5 +27,7 @@ extern const KernelSet kernels_baseline, kernels_avx2, kernels_avx512;
 #define FOR_ISA(name) JOIN(name, ISA)
 
 extern const Kernel FOR_ISA(packed_linear), FOR_ISA(attention), FOR_ISA(attention_backward);
+extern const Kernel FOR_ISA(pixels), FOR_ISA(unfold), FOR_ISA(max_pool), FOR_ISA(max_pool_backward);
+extern const Kernel FOR_ISA(keypoints), FOR_ISA(keypoints_backward);
 float *FOR_ISA(pack)(Arena *arena, const float *weights, int64_t rows, int64_t cols);
 #endif

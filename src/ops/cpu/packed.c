@@ -2,7 +2,7 @@
 //
 // oneDNN allocates in every product, and a call is bound by reading the weights. So they are
 // packed once into panels of PANEL outputs, (inputs, PANEL) each, which a thread reads straight
-// through. An item is a panel.
+// through. An item is one panel against a block of rows.
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/vector.h"
 
@@ -10,6 +10,7 @@ enum {
     VECTORS = 2,
     PANEL = VECTORS * LANES,
     TILE_ROWS = REGISTERS / 4, // half of the registers hold sums
+    BLOCK_ROWS = 64, // of a convolution's many: they stay in the cache while the panels pass
     SPLIT = 4,                 // partial sums that keep the multipliers busy on a single row
 };
 
@@ -25,6 +26,10 @@ float *FOR_ISA(pack)(Arena *arena, const float *weights, int64_t rows, int64_t c
 
 static int64_t panel_count(const Op *op) {
     return divide_up(op->y.cols, PANEL);
+}
+
+static int64_t item_count(const Op *op) {
+    return divide_up(op->y.rows, BLOCK_ROWS) * panel_count(op);
 }
 
 INLINE void store(const Op *op, int64_t row, int64_t first, const Vector sums[VECTORS]) {
@@ -79,20 +84,20 @@ INLINE void multiply_row(const Op *op, const Vector *panel, int64_t row, int64_t
 
 static void linear(const void *context, int64_t begin, int64_t end) {
     const Op *op = context;
-    int64_t tiles = op->y.rows / TILE_ROWS, depth = op->a.cols;
+    int64_t panels = panel_count(op), depth = op->a.cols;
     for (int64_t item = begin; item < end; item++) {
-        const Vector *panel = (const Vector *)op->b.data + item * depth * VECTORS;
-        // Only the first tile would wait for memory, so every tile fetches a share of the next
-        // panel.
-        const char *next = (const char *)(item + 1 < end ? panel + depth * VECTORS : panel);
-        for (int64_t tile = 0; tile < tiles; tile++) {
+        int64_t row = item / panels * BLOCK_ROWS, last = MIN(row + BLOCK_ROWS, op->y.rows);
+        int64_t tiles = (last - row) / TILE_ROWS, first = item % panels * PANEL;
+        const Vector *panel = (const Vector *)(op->b.data + first * depth);
+        // Only the first tile would wait for memory, so each fetches a share of the next panel.
+        const char *next = (const char *)(op->b.data + (item + 1) % panels * PANEL * depth);
+        for (int64_t tile = 0; tile < tiles; tile++, row += TILE_ROWS) {
             int64_t pace = (int64_t)sizeof(Vector) * VECTORS / tiles;
-            multiply_tile(op, panel, tile * TILE_ROWS, item * PANEL, next + tile * depth * pace,
-                          pace);
+            multiply_tile(op, panel, row, first, next + tile * depth * pace, pace);
         }
-        for (int64_t row = tiles * TILE_ROWS; row < op->y.rows; row++)
-            multiply_row(op, panel, row, item * PANEL);
+        for (; row < last; row++)
+            multiply_row(op, panel, row, first);
     }
 }
 
-const Kernel FOR_ISA(packed_linear) = {linear, panel_count};
+const Kernel FOR_ISA(packed_linear) = {linear, item_count};

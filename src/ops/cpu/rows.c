@@ -6,10 +6,6 @@
 
 enum { COLUMN_BLOCK = 64 }; // an item of the kernels that sum down columns
 
-static int64_t output_rows(const Op *op) {
-    return op->y.rows;
-}
-
 static int64_t column_blocks(const Op *op) {
     return divide_up(op->y.cols, COLUMN_BLOCK);
 }
@@ -263,6 +259,12 @@ const KernelSet FOR_ISA(kernels) = {
             [OP_GATHER] = &(const Kernel){gather, output_rows},
             [OP_SCATTER_ADD] = &(const Kernel){scatter_add, column_blocks},
             [OP_SINUSOID] = &(const Kernel){sinusoid, output_rows},
+            [OP_PIXELS] = &FOR_ISA(pixels),
+            [OP_UNFOLD] = &FOR_ISA(unfold),
+            [OP_MAX_POOL] = &FOR_ISA(max_pool),
+            [OP_MAX_POOL_BACKWARD] = &FOR_ISA(max_pool_backward),
+            [OP_KEYPOINTS] = &FOR_ISA(keypoints),
+            [OP_KEYPOINTS_BACKWARD] = &FOR_ISA(keypoints_backward),
             [OP_SQUARED_ERROR] = &(const Kernel){squared_error, output_rows},
             [OP_ADAMW] = &(const Kernel){adamw, column_blocks},
         },

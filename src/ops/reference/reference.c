@@ -1,19 +1,9 @@
 // Each operation as its formula reads, in double precision: what other back ends are held to.
 #include "ops/backends.h"
 #include "ops/heads.h"
+#include "ops/reference/reference.h"
 
 #include <math.h>
-
-#define AT(matrix, row, col) (matrix_row(matrix, row)[col])
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define EACH(matrix, row, col)                                                                     \
-    for (int64_t row = 0; row < (matrix).rows; row++)                                              \
-        for (int64_t col = 0; col < (matrix).cols; col++)
-// NOLINTEND(bugprone-macro-parentheses)
-
-static void store(const Op *op, int64_t row, int64_t col, double value) {
-    AT(op->y, row, col) = (float)(value + (op->accumulate ? AT(op->y, row, col) : 0));
-}
 
 static double grouped(Matrix matrix, int64_t row, int64_t rows, int64_t col) {
     return AT(matrix, row / (rows / matrix.rows), col);
@@ -185,14 +175,23 @@ static void adamw(const Op *op) {
     }
 }
 
-static void (*const functions[OP_KINDS])(const Op *) = {
+static Formula *const functions[OP_KINDS] = {
     [OP_MATMUL] = matmul,       [OP_PACKED_LINEAR] = matmul,
     [OP_SCALE_ADD] = scale_add, [OP_GROUP_SUM] = group_sum,
     [OP_NORM] = norm,           [OP_NORM_BACKWARD] = norm_backward,
     [OP_ACTIVATE] = activate,   [OP_ACTIVATE_BACKWARD] = activate_backward,
     [OP_ATTENTION] = attention, [OP_ATTENTION_BACKWARD] = attention_backward,
     [OP_GATHER] = gather,       [OP_SCATTER_ADD] = scatter_add,
-    [OP_SINUSOID] = sinusoid,   [OP_SQUARED_ERROR] = squared_error,
+    [OP_SINUSOID] = sinusoid,   [OP_PIXELS] = reference_pixels,
+    [OP_UNFOLD] = reference_unfold,
+    [OP_CONV] = reference_conv,
+    [OP_CONV_BACKWARD] = reference_conv_backward,
+    [OP_CONV_WEIGHTS_BACKWARD] = reference_conv_weights_backward,
+    [OP_MAX_POOL] = reference_max_pool,
+    [OP_MAX_POOL_BACKWARD] = reference_max_pool_backward,
+    [OP_KEYPOINTS] = reference_keypoints,
+    [OP_KEYPOINTS_BACKWARD] = reference_keypoints_backward,
+    [OP_SQUARED_ERROR] = squared_error,
     [OP_ADAMW] = adamw,
 };
 
