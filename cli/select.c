@@ -1,0 +1,103 @@
+// Which task each instruction selects. Only the policy's language is read, not its network.
+#include "commands.h"
+#include "options.h"
+#include "output.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "policy/policy.h"
+#include "text/language.h"
+#include "train/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+Command command_select;
+
+typedef struct {
+    const Language *language;
+    Selector *selector;
+    bool take_nearest, as_json;
+} Session;
+
+static tops_status read_language(Arena *arena, const char *path, const Language **language,
+                                 tops_error *error) {
+    SCOPED_ARENA(scratch);
+    Run run;
+    TensorFile file;
+    TRY(run_name(&scratch, path, &run, error));
+    path = file_exists(run.policy) ? run.policy : path;
+    TRY(tensors_open(&scratch, POLICY_FORMAT, path, &file, error));
+    int tasks = (int)json_array_size(json_object_get(file.config, "tasks"));
+    return error_context(language_load(arena, &file, tasks, language, error), error, "%s", path);
+}
+
+static tops_status answer(const Session *session, const char *instruction, tops_error *error) {
+    Choice choice;
+    tops_status status =
+        selector_choose(session->selector, instruction, session->take_nearest, &choice, error);
+    bool refused = status == TOPS_ERROR_INSTRUCTION;
+    if (!refused)
+        TRY(status);
+    const char *task = session->language->wordings[choice.task].text;
+    if (session->as_json) {
+        json_t *shown = text_is_utf8(instruction) ? json_string(instruction) : json_null();
+        json_t *result =
+            json_fields({"instruction", shown}, {"task", refused ? json_null() : json_string(task)},
+                        {"confidence", json_real(choice.confidence)},
+                        {"refusal", refused ? json_string(error->message) : json_null()});
+        TRY(print_result(result, true, error));
+    } else if (refused) {
+        say(stdout, "refused: %s", error->message);
+    } else {
+        say(stdout, "%s (%.2f)", task, choice.confidence);
+    }
+    // A program at the other end of a pipe may wait for this answer before it asks again.
+    return fflush(stdout) == 0 ? TOPS_OK : file_fail(error, "write", "the result");
+}
+
+static void free_line(char **line) {
+    free(*line);
+}
+
+// Blank lines are answered too, so that the answers stay in step with the lines.
+static tops_status answer_lines(const Session *session, tops_error *error) {
+    __attribute__((cleanup(free_line))) char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t length; (length = getline(&line, &capacity, stdin)) >= 0;) {
+        if (memchr(line, '\0', length))
+            return FAIL(error, TOPS_ERROR_DATA, "standard input is not UTF-8 text");
+        while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
+            line[--length] = '\0';
+        TRY(answer(session, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), error));
+    }
+    return ferror(stdin) ? file_fail(error, "read", "standard input") : TOPS_OK;
+}
+
+tops_status command_select(Arena *arena, char **words, tops_error *error) {
+    Session session = {0};
+    const Option own[] = {{"--nearest", NULL, "take the nearest task in place of a refusal",
+                           .flag = &session.take_nearest},
+                          {0}};
+    DeviceArguments wanted;
+    const Syntax syntax = {"select POLICY [TEXT...]",
+                           "The task that each instruction, or line of standard input, selects.",
+                           1,
+                           INT32_MAX,
+                           {own, device_option_list(&wanted)}};
+    Arguments arguments;
+    TRY(parse_arguments(arena, words, &syntax, &arguments, error));
+    if (arguments.help)
+        return TOPS_OK;
+
+    Device device;
+    Texts operands = arguments.operands;
+    session.as_json = arguments.json;
+    TRY(device_chosen(&wanted, &device, error));
+    TRY(read_language(arena, operands.items[0], &session.language, error));
+    TRY(selector_create(arena, session.language, device, &session.selector, error));
+    for (int i = 1; i < operands.count; i++)
+        TRY(answer(&session, operands.items[i], error));
+    return operands.count > 1 ? TOPS_OK : answer_lines(&session, error);
+}
