@@ -21,6 +21,7 @@
 #ifndef TOPS_TOPS_H
 #define TOPS_TOPS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <tops/error.h>
 #include <tops/flow.h>
@@ -36,12 +37,13 @@ TOPS_API tops_status tops_policy_open(const char *path, const char *device, tops
                                       tops_error *error);
 TOPS_API void tops_policy_close(tops_policy *policy); // after its runners; accepts NULL
 
-typedef enum { TOPS_FLOAT32, TOPS_FLOAT64 } tops_type;
+typedef enum { TOPS_FLOAT32, TOPS_FLOAT64, TOPS_UINT8 } tops_type;
 
 enum { TOPS_MAX_RANK = 5 };
 
 // One key of an observation: a dense, row-major array. It is one frame, or has a leading axis of
-// consecutive frames, oldest first.
+// consecutive frames, oldest first. State is float32 or float64. A picture is uint8 RGB,
+// (height, width, 3), oriented as in the dataset and of any size with the same aspect ratio.
 typedef struct {
     const char *key;
     const void *data;
@@ -50,7 +52,7 @@ typedef struct {
     int64_t shape[TOPS_MAX_RANK];
 } tops_input;
 
-// What the policy needs: the key and the shape of one frame, with no data.
+// What the policy needs: the key, the type and the shape of one recorded frame, with no data.
 TOPS_API int tops_policy_input_count(const tops_policy *policy);
 TOPS_API const tops_input *tops_policy_input(const tops_policy *policy, int index);
 
@@ -62,7 +64,8 @@ TOPS_API const char *tops_policy_task(const tops_policy *policy, int index);
 TOPS_API double tops_policy_fps(const tops_policy *policy);         // 0 if the dataset did not say
 TOPS_API const char *tops_policy_config(const tops_policy *policy); // all of it, as JSON
 
-// A runner serves one caller at a time, and allocates nothing after it is created.
+// A runner serves one caller at a time. It allocates nothing after it is created, except to read
+// a wording that neither it nor the policy has met before.
 typedef struct tops_runner tops_runner;
 
 // `threads` is 0 for every core.
@@ -76,17 +79,26 @@ TOPS_API tops_status tops_runner_set_solver(tops_runner *runner, tops_solver sol
 TOPS_API int tops_runner_evaluations(const tops_runner *runner); // of the network, for each chunk
 TOPS_API void tops_runner_set_seed(tops_runner *runner, uint64_t seed);
 
+// For benchmarks: an instruction that would be refused selects the nearest task instead.
+TOPS_API void tops_runner_set_nearest(tops_runner *runner, bool takes_nearest);
+
+// The task that an instruction selects, and how surely, from 0 to 1. The answer is remembered, so
+// calling this before the control loop keeps the text model out of it.
+TOPS_API tops_status tops_runner_select(tops_runner *runner, const char *instruction, int *task,
+                                        float *confidence, tops_error *error);
+
 // Begins a new episode.
 TOPS_API void tops_runner_reset(tops_runner *runner);
 
 // Call once each tick. Writes the next action (A), in the dataset's units. It keeps the previous
-// frame and the current chunk, and plans anew when the chunk is used up or the task changes.
+// frame and the current chunk, and plans anew when the chunk is used up or the instruction changes.
 // Inputs that the policy does not need are ignored. `instruction` may be NULL if there is one task.
 TOPS_API tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int count,
                                       const char *instruction, float *action, tops_error *error);
 
 // Writes a whole chunk (H, A), which depends only on the arguments and the seed. A single frame
-// stands for its own past. `source` is NULL, or a source sample (H, A) to start from.
+// stands for its own past. `source` is NULL, or a source sample to start from: H rows of the
+// network's action size, which is A unless the policy codes rotations.
 TOPS_API tops_status tops_runner_predict(tops_runner *runner, const tops_input *inputs, int count,
                                          const char *instruction, const float *source, float *chunk,
                                          tops_error *error);

@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_uint64, c_void_p
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from tops._library import (
 )
 
 _MAX_RANK = 5
-_TYPES = {np.dtype(np.float32): 0, np.dtype(np.float64): 1}  # tops_type
+_TYPES = {np.dtype(np.float32): 0, np.dtype(np.float64): 1, np.dtype(np.uint8): 2}  # tops_type
 
 
 class _Input(ctypes.Structure):
@@ -42,6 +42,8 @@ _create = checked("tops_runner_create", c_void_p, c_int, c_uint64, POINTER(c_voi
 _destroy = function("tops_runner_destroy", None, c_void_p)
 _set_solver = checked("tops_runner_set_solver", c_void_p, c_int, c_int)
 _set_seed = function("tops_runner_set_seed", None, c_void_p, c_uint64)
+_set_nearest = function("tops_runner_set_nearest", None, c_void_p, c_bool)
+_select = checked("tops_runner_select", c_void_p, c_char_p, POINTER(c_int), POINTER(c_float))
 _evaluations = function("tops_runner_evaluations", c_int, c_void_p)
 _reset = function("tops_runner_reset", None, c_void_p)
 _step = checked("tops_runner_step", c_void_p, c_void_p, c_int, c_char_p, c_void_p)
@@ -53,11 +55,11 @@ def _release(runner: c_void_p, policy: c_void_p) -> None:
     _close(policy)
 
 
-def _numbers(key: str, value: ArrayLike) -> NDArray[Any]:
-    """As a dense float array, without a copy if it already is one."""
+def _dense(key: str, value: ArrayLike, is_camera: bool) -> NDArray[Any]:
+    """As a dense array of a type that the library takes, without a copy if it already is one."""
     try:
         array = np.asarray(value, order="C")
-        if array.dtype not in _TYPES:
+        if array.dtype not in _TYPES or (array.dtype == np.uint8 and not is_camera):
             array = array.astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as problem:
         raise ObservationError(f"'{key}' is not an array of real numbers: {problem}") from None
@@ -77,8 +79,9 @@ def _encode(instruction: str | None) -> bytes | None:
 class Policy:
     """Observations in, actions out, both in the dataset's keys and units.
 
-    `threads` is 0 for every core. `solver` and `steps` replace the policy's own. Calls release
-    the GIL, and those on one Policy take turns: give each arm its own.
+    `threads` is 0 for every core. `solver` and `steps` replace the policy's own. With `nearest`,
+    meant for benchmarks, no instruction is refused. Calls release the GIL, and those on one Policy
+    take turns: give each arm its own.
     """
 
     def __init__(
@@ -89,6 +92,7 @@ class Policy:
         seed: int = 0,
         solver: str | None = None,
         steps: int | None = None,
+        nearest: bool = False,
     ) -> None:
         policy, self._runner = c_void_p(), c_void_p()
         weakref.finalize(self, _release, self._runner, policy).atexit = False
@@ -103,6 +107,7 @@ class Policy:
         self.columns: dict[str, list[int] | None] = {
             entry["key"]: entry["columns"] for entry in config["inputs"]
         }
+        self.cameras: list[str] = [entry["key"] for entry in config["inputs"] if entry["camera"]]
         self.tasks: list[str] = config["tasks"]
         self.fps: float | None = config["fps"]
         self.action_names: list[str] = config["action_names"]
@@ -110,6 +115,7 @@ class Policy:
         self.solver: str = config["solver"] if solver is None else solver
         self.steps: int = config["solver_steps"] if steps is None else steps
         _set_solver(self._runner, solver_number(self.solver), self.steps)
+        _set_nearest(self._runner, nearest)
         self.evaluations: int = _evaluations(self._runner)
 
         self._lock = threading.Lock()
@@ -124,6 +130,13 @@ class Policy:
             _reset(self._runner)
             if seed is not None:
                 _set_seed(self._runner, seed)
+
+    def select(self, instruction: str) -> tuple[str, float]:
+        """The task that an instruction selects, and how surely. The answer is remembered."""
+        task, confidence = c_int(), c_float()
+        with self._lock:
+            _select(self._runner, _encode(instruction), task, confidence)
+        return self.tasks[task.value], confidence.value
 
     def step(
         self, obs: Mapping[str, ArrayLike], instruction: str | None = None
@@ -144,13 +157,14 @@ class Policy:
     ) -> NDArray[np.float32]:
         """A whole chunk (H, A), which depends only on the arguments and the seed.
 
-        `source` is a source sample (H, A) to start from, in place of a drawn one.
+        `source` is a source sample to start from, in place of a drawn one.
         """
         address = None
         if source is not None:
             source = np.ascontiguousarray(source, np.float32)
-            if source.shape not in (self._chunk.shape, (self._chunk.size,)):
-                raise Error(f"the source has the shape {source.shape}, not {self._chunk.shape}")
+            shape = (self.horizon, self.config["network"]["action_size"])
+            if source.shape != shape:
+                raise Error(f"the source has the shape {source.shape}, not {shape}")
             address = source.ctypes.data
         with self._lock:
             arrays, text = self._point_at(obs), _encode(instruction)
@@ -163,7 +177,7 @@ class Policy:
             raise ObservationError(f"the observation must map keys to arrays: {self.inputs}")
         arrays: list[NDArray[Any] | None] = []
         for key, slot in self._slots.items():
-            array = _numbers(key, obs[key]) if key in obs else None
+            array = _dense(key, obs[key], key in self.cameras) if key in obs else None
             arrays.append(array)
             slot.data = None if array is None else array.ctypes.data
             if array is not None:

@@ -133,6 +133,7 @@ static tops_status parse_contents(TensorFile *file, json_t *header, Bytes data, 
     TRY(arena_check(file->arena, error));
     if (strcmp(sum, stored_sum) != 0)
         return FAIL(error, TOPS_ERROR_DATA, "its checksum does not match its contents");
+    file->checksum = sum;
     json_t *parsed = json_loads(config, 0, NULL);
     if (!parsed)
         return FAIL(error, TOPS_ERROR_DATA, "its configuration is not JSON");

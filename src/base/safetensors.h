@@ -35,6 +35,7 @@ typedef struct {
     Arena *arena;
     json_t *config;
     Tensor *first, *last;
+    const char *checksum; // of a file that was opened
 } TensorFile;
 
 // Borrows the name and the data. A failed allocation shows when the file is saved.

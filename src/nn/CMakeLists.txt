@@ -1,3 +1,4 @@
 add_library(tops_nn STATIC
-  backward.c dit.c evaluator.c forward.c graph.c learner.c mlp.c network.c weights.c)
+  backward.c cnn.c dit.c evaluator.c forward.c graph.c learner.c mlp.c network.c parts.c
+  resnet.c weights.c)
 target_link_libraries(tops_nn PUBLIC tops_ops)

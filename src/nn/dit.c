@@ -1,27 +1,28 @@
-// The paper's network: a transformer with a token for each action step, told about time, state and
-// task through adaptive layer norm (adaLN-Zero; Peebles and Xie, 2023).
-#include "nn/network.h"
+// The paper's network: a transformer with a token for each action step, told about time, the
+// observation and the task through adaptive layer norm (adaLN-Zero; Peebles and Xie, 2023).
+#include "nn/parts.h"
 
 #include <math.h>
 
 enum { TIME_FREQUENCIES = 128 };
 #define EMBEDDING_DEVIATION 0.02f
 
-// (batch, width)
+// (chunks, width)
 static Node *condition(Network *network, const NetworkConfig *config) {
     Graph *g = &network->graph;
     int width = config->width;
-    Node *state = nn_mlp(g, "state", network->state, width, ACTIVATION_SILU, width, 1);
-    Node *task =
-        nn_embedding(g, "tasks", network->task, config->task_count, width, EMBEDDING_DEVIATION);
+    Node *task = task_vector(network, config, EMBEDDING_DEVIATION), *seen = task;
+    if (config->state_size)
+        seen = nn_add(g, nn_mlp(g, "state", network->state, width, ACTIVATION_SILU, width), seen);
+    seen = add_cameras(network, config, resnet18, task, seen);
     // From 0.1 to 1,000 radians over the unit of time, as diffusion transformers have it.
     Node *waves = nn_sinusoid(g, network->t, TIME_FREQUENCIES, 0.1 / (2 * M_PI),
                               pow(10000, 1.0 / TIME_FREQUENCIES));
-    Node *time = nn_mlp(g, "time", waves, width, ACTIVATION_SILU, width, 1);
-    return nn_activate(g, nn_add(g, time, nn_add(g, state, task)), ACTIVATION_SILU);
+    Node *time = nn_mlp(g, "time", waves, width, ACTIVATION_SILU, width);
+    return nn_activate(g, nn_add(g, time, seen), ACTIVATION_SILU);
 }
 
-// h is (batch × horizon, width)
+// h is (chunks × horizon, width)
 static Node *block(Graph *g, const NetworkConfig *config, int index, Node *h, Node *condition) {
 #define NAME(part) arena_format(g->arena, "blocks.%d." part, index)
     enum { SHIFT, SCALE, GATE, PARTS };
@@ -36,7 +37,7 @@ static Node *block(Graph *g, const NetworkConfig *config, int index, Node *h, No
     h = nn_gated_add(g, nn_linear(g, NAME("projection"), y, width, 1), attention[GATE], h);
 
     y = nn_modulate(g, nn_norm(g, h, NORM_EPSILON), mlp[SCALE], mlp[SHIFT]);
-    y = nn_mlp(g, NAME("mlp"), y, config->hidden, ACTIVATION_GELU, width, 1);
+    y = nn_mlp(g, NAME("mlp"), y, config->hidden, ACTIVATION_GELU, width);
     return nn_gated_add(g, y, mlp[GATE], h);
 #undef NAME
 }

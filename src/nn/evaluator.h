@@ -8,16 +8,15 @@ typedef struct {
     const Backend *backend;
     Network *network;
     const Program *encode, *evaluate;
-    float *column; // (batch) on the host
+    Observations observations; // fill these, then observe
+    float *times; // (batch) on the host
 } Evaluator;
 
 tops_status evaluator_create(Arena *arena, Device device, const NetworkConfig *config,
                              int64_t batch, const Weights *weights, Evaluator *evaluator,
                              tops_error *error);
 
-// `states` is (batch, OBSERVED_FRAMES × state size), and `tasks` is (batch).
-tops_status evaluator_observe(Evaluator *evaluator, const float *states, const int32_t *tasks,
-                              tops_error *error);
+tops_status evaluator_observe(const Evaluator *evaluator, tops_error *error);
 
 // A tops_velocity, whose context is the evaluator.
 tops_status evaluator_velocity(void *evaluator, const float *x, float t, float *v,

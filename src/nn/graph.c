@@ -135,6 +135,11 @@ Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int si
     return y;
 }
 
+Pictures nn_relu(Graph *graph, Pictures x) {
+    x.node = nn_activate(graph, x.node, ACTIVATION_RELU);
+    return x;
+}
+
 Pictures nn_max_pool(Graph *graph, Pictures x, int size, int stride, int padding) {
     Node pool = {NODE_MAX_POOL, .cols = x.node->cols};
     Pictures y = slide(x, size, stride, padding, &pool);

@@ -101,6 +101,7 @@ Pictures nn_pixels(Graph *graph, Node *bytes, int side, const float mean[3], con
 
 // The weight is (outputs, size × size × inputs). A gain of 1 is He's start for a ReLU.
 Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int size, int stride, int padding, float gain);
+Pictures nn_relu(Graph *graph, Pictures x);
 Pictures nn_max_pool(Graph *graph, Pictures x, int size, int stride, int padding);
 Node *nn_mean(Graph *graph, Pictures x);      // (pictures, channels)
 Node *nn_keypoints(Graph *graph, Pictures x); // (pictures, 2 × channels)

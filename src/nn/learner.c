@@ -6,32 +6,27 @@ static Matrix state_rows(const Learner *learner, int first, int count) {
     return matrix_dense(matrix_row(learner->state, first), count, learner->state.cols);
 }
 
-static float *host_twin(Arena *arena, const Node *node) {
-    return NEW(arena, float, node->rows * node->cols);
-}
-
 tops_status learner_create(Arena *arena, Device device, const NetworkConfig *config,
-                           OptimiserConfig optimiser, int64_t batch, bool x_gradient,
+                           OptimiserConfig optimiser, NetworkUse use,
                            Learner *learner, tops_error *error) {
     Network *network;
-    TRY(network_build(arena, config, batch, x_gradient, &network, error));
+    TRY(network_build(arena, config, use, &network, error));
+    int64_t batch = use.chunks, size = chunk_size(config);
     const Graph *graph = &network->graph;
     OpList list = {.arena = arena, .backend = device.backend};
     *learner = (Learner){
         .backend = device.backend,
         .optimiser = optimiser,
         .network = network,
-        .batch = {host_twin(arena, network->state), host_twin(arena, network->task),
-                  host_twin(arena, network->x), host_twin(arena, network->t),
-                  host_twin(arena, network->velocity)},
+        .batch = {observations_create(arena, network), NEW(arena, float, batch * size), NEW(arena, float, batch), NEW(arena, float, batch * size)},
         .state = oplist_matrix(&list, LEARNER_ROWS, graph->size),
         .gradients = device.backend->alloc(arena, graph->size),
-        .target = oplist_matrix(&list, batch, chunk_size(config)),
+        .target = oplist_matrix(&list, batch, size),
         .losses = oplist_matrix(&list, batch, 1),
         .settings = oplist_matrix(&list, 1, sizeof(AdamSettings) / sizeof(float)),
         .host_losses = NEW(arena, float, batch),
     };
-    Matrix miss = oplist_matrix(&list, batch, chunk_size(config));
+    Matrix miss = oplist_matrix(&list, batch, size);
     TRY(arena_check(arena, error));
 
     Matrix values = state_rows(learner, LEARNER_WEIGHTS, 1);
@@ -82,8 +77,7 @@ tops_status learner_update(Learner *learner, int64_t updates, double progress, d
     const Network *network = learner->network;
     AdamSettings settings = adam_settings(learner->optimiser, updates, progress);
     matrix_upload(backend, learner->settings, (const float *)&settings);
-    matrix_upload(backend, network->state->value, learner->batch.state);
-    matrix_upload(backend, network->task->value, learner->batch.task);
+    observations_upload(&learner->batch.observations, network, backend);
     matrix_upload(backend, network->x->value, learner->batch.x);
     matrix_upload(backend, network->t->value, learner->batch.t);
     matrix_upload(backend, learner->target, learner->batch.target);

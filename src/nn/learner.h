@@ -11,9 +11,10 @@ typedef struct {
     float most_average_decay;
 } OptimiserConfig;
 
-// On the host, a row for each sample.
+// On the host.
 typedef struct {
-    float *state, *task, *x, *t; // as in Network
+    Observations observations;
+    float *x, *t; // as in Network
     float *target;               // the velocity to learn
 } Batch;
 
@@ -33,7 +34,7 @@ typedef struct {
 } Learner;
 
 tops_status learner_create(Arena *arena, Device device, const NetworkConfig *config,
-                           OptimiserConfig optimiser, int64_t batch, bool x_gradient,
+                           OptimiserConfig optimiser, NetworkUse use,
                            Learner *learner, tops_error *error);
 
 // Begins a stage from these host weights, with the optimiser at rest.

@@ -1,27 +1,30 @@
 // The small network: a residual MLP that takes the whole chunk as one vector, so a sample costs one
 // pass over the weights where the DiT makes one for each action step.
-#include "nn/network.h"
+#include "nn/parts.h"
 
 enum { TIME_FREQUENCIES = 8 };
 
 static Node *blocks(Graph *g, const NetworkConfig *config, const char *group, int count, Node *h) {
     for (int i = 0; i < count; i++) {
         const char *name = arena_format(g->arena, "%s.%d", group, i);
-        Node *y = nn_mlp(g, name, nn_norm(g, h, NORM_EPSILON), config->hidden, ACTIVATION_SILU,
-                         config->width, 1);
+        Node *y = nn_mlp(g, name, nn_norm(g, h, NORM_EPSILON), config->hidden, ACTIVATION_SILU, config->width);
         h = nn_add(g, y, h);
     }
     return h;
 }
 
-// (batch, width). Waves let the network tell near states apart, and the slowest has the period of
-// the demonstrated range, which joins the two ends of an angle.
+// (observations, width)
 static Node *encode(Network *network, const NetworkConfig *config) {
     Graph *g = &network->graph;
-    Node *waves = nn_sinusoid(g, network->state, config->octaves, 0.5, 2);
-    Node *h = nn_embedding(g, "tasks", network->task, config->task_count, config->width, 0.3f);
-    h = nn_add(g, nn_linear(g, "state", network->state, config->width, 1), h);
-    h = nn_add(g, nn_linear(g, "waves", waves, config->width, 1), h);
+    Node *task = task_vector(network, config, 0.3f), *h = task;
+    if (config->state_size) {
+        // One wave with the period of the demonstrated range joins the two ends of an angle. Faster
+        // ones only help the network to memorise.
+        Node *wave = nn_sinusoid(g, network->state, 1, 0.5, 1);
+        h = nn_add(g, nn_linear(g, "state", network->state, config->width, 1), h);
+        h = nn_add(g, nn_linear(g, "wave", wave, config->width, 1), h);
+    }
+    h = add_cameras(network, config, light_cnn, task, h);
     return blocks(g, config, "encoder", config->encoder_depth, h);
 }
 

@@ -1,30 +1,47 @@
 #include "nn/network.h"
 
+#include "nn/parts.h"
+
 #include <string.h>
 
-Node *nn_mlp(Graph *graph, const char *name, Node *x, int hidden, Activation activation,
-             int outputs, float gain) {
-    Node *inner = nn_linear(graph, arena_format(graph->arena, "%s.in", name), x, hidden, 1);
-    inner = nn_activate(graph, inner, activation);
-    return nn_linear(graph, arena_format(graph->arena, "%s.out", name), inner, outputs, gain);
-}
-
-tops_status network_build(Arena *arena, const NetworkConfig *config, int64_t batch, bool x_gradient,
-                          Network **network, tops_error *error) {
+tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse use, Network **network,
+                          tops_error *error) {
     Network *self = NEW(arena, Network, 1);
     TRY(arena_check(arena, error));
     Graph *graph = &self->graph;
     graph->arena = arena;
-    self->state = nn_input(graph, batch, (int64_t)OBSERVED_FRAMES * config->state_size);
-    self->task = nn_input(graph, batch, 1);
-    self->x = nn_input(graph, batch, chunk_size(config));
-    self->t = nn_input(graph, batch, 1);
+    self->state = nn_input(graph, use.observations, (int64_t)OBSERVED_FRAMES * config->state_size);
+    for (int i = 0; i < config->camera_count; i++)
+        self->images[i] = nn_input(graph, use.observations * config->image_frames, image_bytes(config) / (int64_t)sizeof(float));
+    self->task = nn_input(graph, use.observations, 1);
+    self->text = nn_input(graph, use.observations, config->text_size);
+    self->x = nn_input(graph, use.chunks, chunk_size(config));
+    self->t = nn_input(graph, use.chunks, 1);
     self->x->moving = self->t->moving = true;
-    self->x->needs_gradient = x_gradient;
-    self->velocity =
-        (config->architecture == ARCHITECTURE_DIT ? dit_build : mlp_build)(self, config);
+    self->x->needs_gradient = use.x_gradient;
+    self->velocity = (config->architecture == ARCHITECTURE_DIT ? dit_build : mlp_build)(self, config);
     *network = self;
     return arena_check(arena, error);
+}
+
+static float *host_twin(Arena *arena, const Node *input) {
+    return NEW(arena, float, input->rows * input->cols);
+}
+
+Observations observations_create(Arena *arena, const Network *network) {
+    Observations host = {.state = host_twin(arena, network->state), .task = host_twin(arena, network->task),
+                         .text = host_twin(arena, network->text)};
+    for (int i = 0; i < MAX_CAMERAS && network->images[i]; i++)
+        host.images[i] = (uint8_t *)host_twin(arena, network->images[i]);
+    return host;
+}
+
+void observations_upload(const Observations *observations, const Network *network, const Backend *backend) {
+    matrix_upload(backend, network->state->value, observations->state);
+    matrix_upload(backend, network->task->value, observations->task);
+    matrix_upload(backend, network->text->value, observations->text);
+    for (int i = 0; i < MAX_CAMERAS && network->images[i]; i++)
+        matrix_upload(backend, network->images[i]->value, (const float *)observations->images[i]);
 }
 
 int64_t network_parameter_count(const Network *network) {
@@ -50,11 +67,15 @@ static const struct {
     SIZE(hidden, 1, 32768),
     SIZE(depth, 0, 64),
     SIZE(encoder_depth, 0, 64),
-    SIZE(octaves, 0, 16),
     SIZE(heads, 0, 128),
-    SIZE(state_size, 1, MAX_STATE_SIZE),
-    SIZE(task_count, 1, MAX_TASKS),
+    SIZE(motion_gain, 0, 1000),
+    SIZE(image_side, 8, MAX_RESIZED_SIDE),
+    SIZE(image_frames, 1, OBSERVED_FRAMES),
     SIZE(horizon, 1, MAX_CHUNK_SIZE),
+    SIZE(state_size, 0, MAX_STATE_SIZE),
+    SIZE(camera_count, 0, MAX_CAMERAS),
+    SIZE(text_size, 0, 8192),
+    SIZE(task_count, 1, MAX_TASKS),
     SIZE(action_size, 1, MAX_CHUNK_SIZE),
 };
 
@@ -87,10 +108,9 @@ tops_status network_config_from_json(json_t *json, NetworkConfig *config, tops_e
                         sizes[i].name, sizes[i].least, sizes[i].most);
         *(int *)((char *)config + sizes[i].offset) = (int)size;
     }
-    bool parts_fit = architecture == ARCHITECTURE_DIT
-                         ? config->heads > 0 && config->width % config->heads == 0
-                         : config->octaves > 0;
-    if (!parts_fit || chunk_size(config) > MAX_CHUNK_SIZE)
+    bool heads_fit = architecture != ARCHITECTURE_DIT || (config->heads > 0 && config->width % config->heads == 0);
+    bool bytes_fit = config->image_side % 2 == 0; // a picture is a whole number of floats
+    if (!heads_fit || !bytes_fit || chunk_size(config) > MAX_CHUNK_SIZE)
         return FAIL(error, TOPS_ERROR_DATA, "the network's sizes do not fit together");
     return TOPS_OK;
 }

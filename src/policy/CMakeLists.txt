@@ -1,2 +1,3 @@
-add_library(tops_policy STATIC envelope.c observation.c policy.c runner.c selector.c)
-target_link_libraries(tops_policy PUBLIC tops_flow tops_nn)
+add_library(tops_policy STATIC
+  coding.c envelope.c observation.c policy.c preprocess.c rotation.c runner.c)
+target_link_libraries(tops_policy PUBLIC tops_flow tops_text)

@@ -75,10 +75,13 @@ void extent_normalise(const Extent *extent, const float *values, float *normalis
     }
 }
 
-void extent_restore(const Extent *extent, float *values) {
+void extent_clamp(const Extent *extent, float *values) {
     for (int i = 0; i < extent->size; i++)
-        values[i] = clamp(values[i] * extent->scale[i] + extent->centre[i], extent->low[i],
-                          extent->high[i]);
+        values[i] = clamp(values[i], extent->low[i], extent->high[i]);
+}
+
+static float span(const Extent *extent, int i) {
+    return fmaxf(extent->high[i] - extent->low[i], 2 * extent->scale[i]);
 }
 
 // Far is a whole span beyond the range. A number that hardly moved would be refused for a nudge,
@@ -86,9 +89,9 @@ void extent_restore(const Extent *extent, float *values) {
 int extent_find_stranger(const Extent *extent, int first, int count, const float *values) {
     float widest = 0;
     for (int i = first; i < first + count; i++)
-        widest = fmaxf(widest, 2 * extent->scale[i]);
+        widest = fmaxf(widest, span(extent, i));
     for (int i = first; i < first + count; i++) {
-        float margin = fmaxf(2 * extent->scale[i], widest / 4);
+        float margin = fmaxf(span(extent, i), widest / 4);
         if (values[i] < extent->low[i] - margin || values[i] > extent->high[i] + margin)
             return i;
     }

@@ -1,4 +1,4 @@
-// What the demonstrations covered. It scales numbers for the network, in training and in use, and
+// What the demonstrations covered. It scales the state for the network, and
 // keeps the arm within what people showed it.
 #pragma once
 
@@ -8,7 +8,7 @@
 typedef struct {
     int size;
     const float *low, *high;     // the extremes demonstrated
-    const float *centre, *scale; // the network sees (value - centre) / scale
+    const float *centre, *scale; // which take that range to about [-1, 1]
 } Extent;
 
 typedef struct {
@@ -25,8 +25,7 @@ tops_status envelope_load(Arena *arena, const TensorFile *file, int state_size, 
 // One frame. Values a little outside the range pass; further ones are drawn in.
 void extent_normalise(const Extent *extent, const float *values, float *normalised);
 
-// One frame, in place, and kept inside the range.
-void extent_restore(const Extent *extent, float *values);
+void extent_clamp(const Extent *extent, float *values);
 
 // The first of the `count` numbers from `first` that is far outside its range, or -1.
 int extent_find_stranger(const Extent *extent, int first, int count, const float *values);

@@ -1,9 +1,25 @@
-// From the caller's arrays to checked frames of state.
+// From the caller's arrays to checked frames.
 #pragma once
 
 #include "policy/policy.h"
 
-// Writes (OBSERVED_FRAMES, state size) in the dataset's units, oldest first. An input with one
-// frame takes its past from `previous`, one frame of state, or repeats itself if that is NULL.
-tops_status observation_read(const tops_policy *policy, const tops_input *inputs, int count,
-                             const float *previous, float *frames, tops_error *error);
+// What the policy saw at its last OBSERVED_FRAMES ticks, oldest first.
+typedef struct {
+    float *state;      // (OBSERVED_FRAMES, state size), in the dataset's units
+    uint8_t *pictures; // (cameras, image frames, side, side, 3), resized
+} Frames;
+
+Frames frames_create(Arena *arena, const NetworkConfig *network);
+
+typedef struct {
+    const tops_policy *policy;
+    ResizeWorkspace *workspace;
+    bool takes_resized; // pictures come from a cache, and so have lost their aspect ratio
+} Observer;
+
+// An input with one frame takes its past from `previous`, or repeats itself if that is NULL.
+tops_status observation_read(const Observer *observer, const tops_input *inputs, int count,
+                             const Frames *previous, const Frames *frames, tops_error *error);
+
+// Within what rounding a size to whole pixels can do.
+bool same_aspect_ratio(int64_t height, int64_t width, const tops_input *camera);

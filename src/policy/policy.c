@@ -26,18 +26,21 @@ int input_size(const tops_input *input) {
     return (int)size;
 }
 
-static bool read_input(json_t *entry, tops_input *input) {
+static bool read_input(json_t *entry, bool is_camera, tops_input *input) {
     json_t *shape;
     if (json_unpack(entry, "{s:s, s:o}", "key", &input->key, "shape", &shape) != 0)
         return false;
+    input->type = is_camera ? TOPS_UINT8 : TOPS_FLOAT32;
     input->rank = (int)MIN(json_array_size(shape), TOPS_MAX_RANK);
     int64_t size = 1;
     for (int axis = 0; axis < input->rank; axis++) {
         input->shape[axis] = json_integer_value(json_array_get(shape, axis));
-        if (input->shape[axis] < 1 || input->shape[axis] > MAX_STATE_SIZE / size)
+        if (input->shape[axis] < 1 || input->shape[axis] > (is_camera ? MAX_IMAGE_SIDE : MAX_STATE_SIZE / size))
             return false;
-        size *= input->shape[axis];
+        size *= is_camera ? 1 : input->shape[axis];
     }
+    if (is_camera)
+        return input->rank == 3 && input->shape[2] == 3;
     return input->rank >= 1 && input->rank < TOPS_MAX_RANK; // leaving an axis for history
 }
 
@@ -46,13 +49,14 @@ static tops_status read_inputs(tops_policy *policy, tops_error *error) {
     policy->input_count = (int)json_array_size(entries);
     tops_input *inputs = NEW(&policy->arena, tops_input, policy->input_count);
     TRY(arena_check(&policy->arena, error));
+    int parts = policy->input_count - policy->network.camera_count;
     int64_t size = 0;
     for (int i = 0; i < policy->input_count; i++) {
-        if (!read_input(json_array_get(entries, i), &inputs[i]))
+        if (!read_input(json_array_get(entries, i), i >= parts, &inputs[i]))
             return FAIL(error, TOPS_ERROR_DATA, "input %d is invalid", i);
-        size += input_size(&inputs[i]);
+        size += i < parts ? input_size(&inputs[i]) : 0;
     }
-    if (size != policy->network.state_size)
+    if (parts < 0 || size != policy->network.state_size)
         return FAIL(error, TOPS_ERROR_DATA, "its inputs do not fit its network");
     policy->inputs = inputs;
     return TOPS_OK;
@@ -63,9 +67,9 @@ static tops_status read_config(tops_policy *policy, tops_error *error) {
     json_t *config = policy->config, *network, *fps;
     const char *solver;
     json_error_t problem;
-    if (json_unpack_ex(config, &problem, 0, "{s:o, s:o, s:i, s:s, s:i}", "network", &network, "fps",
+    if (json_unpack_ex(config, &problem, 0, "{s:o, s:o, s:i, s:s, s:i, s:b}", "network", &network, "fps",
                        &fps, "executed", &policy->executed, "solver", &solver, "solver_steps",
-                       &policy->solver_steps) != 0)
+                       &policy->solver_steps, "reads_own_wording", &policy->reads_own_wording) != 0)
         return FAIL(error, TOPS_ERROR_DATA, "%s", problem.text);
     TRY(network_config_from_json(network, &policy->network, error));
     TRY(solver_named(solver, &policy->solver, error));
@@ -75,14 +79,20 @@ static tops_status read_config(tops_policy *policy, tops_error *error) {
         return FAIL(error, TOPS_ERROR_DATA,
                     "its rate, executed actions or solver steps are invalid");
 
-    const NetworkConfig *sizes = &policy->network;
-    const char *const *tasks;
+    json_t *orientation = json_object_get(json_object_get(config, "data"), "orientation");
+    TRY(orientation_named(json_string_value(orientation), &policy->orientation, error));
     TRY(read_inputs(policy, error));
-    TRY(read_texts(arena, config, "state_names", sizes->state_size, &policy->state_names, error));
-    TRY(read_texts(arena, config, "action_names", sizes->action_size, &policy->action_names,
-                   error));
-    TRY(read_texts(arena, config, "tasks", sizes->task_count, &tasks, error));
-    return selector_create(arena, tasks, sizes->task_count, &policy->selector, error);
+    return read_texts(arena, config, "state_names", policy->network.state_size, &policy->state_names, error);
+}
+
+static tops_status load_actions(tops_policy *policy, const TensorFile *file, tops_error *error) {
+    Arena *arena = &policy->arena;
+    const NetworkConfig *sizes = &policy->network;
+    // A code is never shorter than its action.
+    int size = (int)MIN(json_array_size(json_object_get(policy->config, "action_names")), (size_t)sizes->action_size);
+    TRY(read_texts(arena, policy->config, "action_names", size, &policy->action_names, error));
+    TRY(envelope_load(arena, file, sizes->state_size, size, &policy->envelope, error));
+    return coding_load(arena, file, &policy->envelope, sizes->action_size, &policy->coding, error);
 }
 
 static tops_status load(tops_policy *policy, const TensorFile *file, tops_error *error) {
@@ -93,12 +103,14 @@ static tops_status load(tops_policy *policy, const TensorFile *file, tops_error 
     TRY(read_config(policy, error));
 
     const NetworkConfig *sizes = &policy->network;
-    TRY(envelope_load(arena, file, sizes->state_size, sizes->action_size, &policy->envelope,
-                      error));
+    TRY(load_actions(policy, file, error));
+    TRY(language_load(arena, file, sizes->task_count, &policy->language, error));
+    if (policy->language->embedding_size != sizes->text_size)
+        return FAIL(error, TOPS_ERROR_DATA, "its text embeddings do not fit its network");
     TRY(flow_load(arena, file, chunk_size(sizes), sizes->task_count, &policy->flow, error));
     SCOPED_ARENA(scratch);
     Network *network;
-    TRY(network_build(&scratch, sizes, 1, false, &network, error));
+    TRY(network_build(&scratch, sizes, (NetworkUse){1, 1, false}, &network, error));
     return weights_load_packed(arena, &network->graph, file, policy->backend, &policy->weights,
                                error);
 }
@@ -153,7 +165,7 @@ const tops_input *tops_policy_input(const tops_policy *policy, int index) {
 }
 
 int tops_policy_action_size(const tops_policy *policy) {
-    return policy->network.action_size;
+    return policy->coding.action_size;
 }
 
 int tops_policy_horizon(const tops_policy *policy) {
@@ -161,15 +173,15 @@ int tops_policy_horizon(const tops_policy *policy) {
 }
 
 const char *tops_policy_action_name(const tops_policy *policy, int index) {
-    return index >= 0 && index < policy->network.action_size ? policy->action_names[index] : NULL;
+    return index >= 0 && index < policy->coding.action_size ? policy->action_names[index] : NULL;
 }
 
 int tops_policy_task_count(const tops_policy *policy) {
-    return policy->selector.count;
+    return policy->network.task_count;
 }
 
 const char *tops_policy_task(const tops_policy *policy, int index) {
-    return index >= 0 && index < policy->selector.count ? policy->selector.tasks[index] : NULL;
+    return index >= 0 && index < policy->network.task_count ? policy->language->wordings[index].text : NULL;
 }
 
 double tops_policy_fps(const tops_policy *policy) {

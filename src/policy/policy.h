@@ -4,8 +4,9 @@
 #include "flow/flow.h"
 #include "nn/network.h"
 #include "nn/passes.h"
-#include "policy/envelope.h"
-#include "policy/selector.h"
+#include "policy/coding.h"
+#include "policy/preprocess.h"
+#include "text/language.h"
 
 #include <tops/tops.h>
 
@@ -19,15 +20,18 @@ struct tops_policy {
     const char *config_text;
 
     int input_count;
-    const tops_input *inputs; // their numbers lie side by side in a frame of state
+    const tops_input *inputs; // the parts of the state, as they lie in a frame; then the cameras
     const char *const *state_names, *const *action_names;
     double fps;
     int executed; // actions of each chunk that `step` uses
     tops_solver solver;
     int solver_steps;
+    int reads_own_wording; // the network is given the instruction itself, not its nearest wording
 
     Envelope envelope;
-    Selector selector;
+    Coding coding;
+    Orientation orientation;
+    const Language *language;
     const Flow *flow;
     NetworkConfig network;
     const Backend *backend;
@@ -37,6 +41,10 @@ struct tops_policy {
 // The policy keeps nothing of the file but a reference to its configuration.
 tops_status policy_from_tensors(const TensorFile *file, const Backend *backend,
                                 tops_policy **policy, tops_error *error);
+
+static inline const tops_input *policy_cameras(const tops_policy *policy) {
+    return policy->inputs + policy->input_count - policy->network.camera_count;
+}
 
 // The numbers in one frame of one of the policy's inputs.
 int input_size(const tops_input *input);

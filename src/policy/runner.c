@@ -1,4 +1,6 @@
 // One caller's use of a policy: planning chunks, and playing them out tick by tick.
+#include "policy/runner.h"
+
 #include "nn/evaluator.h"
 #include "policy/observation.h"
 
@@ -8,11 +10,11 @@
 // What `step` carries from tick to tick, in the dataset's units.
 typedef struct {
     int64_t ticks, chunks; // so far
-    int32_t task;
-    int next;      // the row of `chunk` to play
-    float *chunk;  // (H, A)
-    float *state;  // (S) of the last tick
-    float *action; // (A) of the last tick
+    int wording;           // that the chunk was planned for
+    int next;              // the row of `chunk` to play
+    float *chunk;          // (H, A)
+    Frames frames;         // of the last tick
+    float *action;         // (A) of the last tick
 } Episode;
 
 struct tops_runner {
@@ -21,35 +23,43 @@ struct tops_runner {
     uint64_t seed;
     tops_solver solver;
     int solver_steps;
+    bool takes_nearest;
+    Observer observer;
+    Selector *selector;
     Evaluator evaluator;
     Episode episode;
 
     // Scratch for one call.
-    float *frames, *normalised; // (OBSERVED_FRAMES, S)
-    float *x, *workspace;       // (D) and (2, D)
-    float *action;              // (A)
-    int32_t *folded_text;
+    Frames frames;
+    float *x, *workspace; // (D) and (2, D)
+    float *chunk;         // (H, A)
+    float *action;        // (A)
 };
+
+static size_t action_bytes(const tops_policy *policy) {
+    return policy->coding.action_size * sizeof(float);
+}
 
 static tops_status prepare(tops_runner *self, int threads, tops_error *error) {
     const tops_policy *policy = self->policy;
     const NetworkConfig *sizes = &policy->network;
     Arena *arena = &self->arena;
-    self->episode.chunk = NEW(arena, float, chunk_size(sizes));
-    self->episode.state = NEW(arena, float, sizes->state_size);
-    self->episode.action = NEW(arena, float, sizes->action_size);
-    self->frames = NEW(arena, float, OBSERVED_FRAMES * sizes->state_size);
-    self->normalised = NEW(arena, float, OBSERVED_FRAMES * sizes->state_size);
+    self->observer = (Observer){policy, .workspace = NEW(arena, ResizeWorkspace, sizes->camera_count > 0)};
+    self->episode.chunk = arena_alloc(arena, sizes->horizon, action_bytes(policy));
+    self->episode.frames = frames_create(arena, sizes);
+    self->episode.action = arena_alloc(arena, 1, action_bytes(policy));
+    self->frames = frames_create(arena, sizes);
     self->x = NEW(arena, float, chunk_size(sizes));
-    self->workspace = NEW(arena, float, 2 * chunk_size(sizes));
-    self->action = NEW(arena, float, sizes->action_size);
-    self->folded_text = NEW(arena, int32_t, SELECTOR_WORKSPACE);
+    self->workspace = NEW(arena, float, 2L * chunk_size(sizes));
+    self->chunk = arena_alloc(arena, sizes->horizon, action_bytes(policy));
+    self->action = arena_alloc(arena, 1, action_bytes(policy));
     Device device;
     TRY(device_open(policy->backend, threads, &device, error));
+    TRY(selector_create(arena, policy->language, device, &self->selector, error));
     TRY(evaluator_create(arena, device, sizes, 1, &policy->weights, &self->evaluator, error));
 
     // A rehearsal starts the threads now, and not on the arm's first tick.
-    TRY(evaluator_observe(&self->evaluator, self->normalised, &(int32_t){0}, error));
+    TRY(evaluator_observe(&self->evaluator, error));
     return evaluator_velocity(&self->evaluator, self->x, 0, self->workspace, error);
 }
 
@@ -102,28 +112,72 @@ void tops_runner_reset(tops_runner *runner) {
     runner->episode.ticks = runner->episode.chunks = 0;
 }
 
+void tops_runner_set_nearest(tops_runner *runner, bool takes_nearest) {
+    runner->takes_nearest = takes_nearest;
+}
+
+void runner_expect_resized(tops_runner *runner) {
+    runner->observer.takes_resized = true;
+}
+
+tops_status tops_runner_select(tops_runner *runner, const char *instruction, int *task, float *confidence,
+                               tops_error *error) {
+    if (!runner || !task || !confidence)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "the runner, the task or the confidence is NULL");
+    Choice choice;
+    TRY(selector_choose(runner->selector, instruction, runner->takes_nearest, &choice, error));
+    *task = choice.task;
+    *confidence = choice.confidence;
+    return TOPS_OK;
+}
+
 // The noise is drawn from what the call is given, so that `predict` needs no state and an episode
 // replays. The chunk's number gives an arm that is stuck something new to try.
 static void draw_source(tops_runner *self, int32_t task, int64_t chunk_number) {
-    size_t bytes = sizeof(float) * OBSERVED_FRAMES * self->policy->network.state_size;
-    Rng rng = rng_child(rng_new(self->seed), XXH3_64bits_withSeed(self->frames, bytes, task));
-    rng = rng_child(rng, chunk_number);
+    const NetworkConfig *sizes = &self->policy->network;
+    uint64_t seen = XXH3_64bits_withSeed(self->frames.state, sizeof(float) * OBSERVED_FRAMES * sizes->state_size, task);
+    seen = XXH3_64bits_withSeed(self->frames.pictures, image_bytes(sizes) * sizes->camera_count * sizes->image_frames, seen);
+    Rng rng = rng_child(rng_child(rng_new(self->seed), seen), chunk_number);
     flow_sample_source(self->policy->flow, task, &rng, self->x);
 }
 
-// Takes `x` from a source sample to a chunk in the dataset's units, under `frames`.
-static tops_status plan(tops_runner *self, int32_t task, tops_error *error) {
+static tops_status observe(const tops_runner *self, Choice choice, tops_error *error) {
     const tops_policy *policy = self->policy;
     const NetworkConfig *sizes = &policy->network;
-    for (int at = 0; at < OBSERVED_FRAMES * sizes->state_size; at += sizes->state_size)
-        extent_normalise(&policy->envelope.state, self->frames + at, self->normalised + at);
-    TRY(evaluator_observe(&self->evaluator, self->normalised, &task, error));
+    const Observations *seen = &self->evaluator.observations;
+    preprocess_state(sizes, &policy->envelope.state, self->frames.state, seen->state);
+    const uint8_t *picture = self->frames.pictures;
+    for (int camera = 0; camera < sizes->camera_count; camera++)
+        for (int frame = 0; frame < sizes->image_frames; frame++, picture += image_bytes(sizes))
+            preprocess_picture(picture, sizes->image_side, policy->orientation, (Offset){0},
+                               seen->images[camera] + frame * image_bytes(sizes));
+    *seen->task = (float)choice.task;
+    if (sizes->text_size)
+        memcpy(seen->text, policy->reads_own_wording ? choice.embedding
+                                                     : policy->language->embeddings + (int64_t)choice.wording * sizes->text_size,
+               sizes->text_size * sizeof(float));
+    return evaluator_observe(&self->evaluator, error);
+}
+
+static const float *present_state(const tops_runner *self) {
+    return self->frames.state + (OBSERVED_FRAMES - 1L) * self->policy->network.state_size;
+}
+
+// From the source sample in `x`, under `frames`, to `chunk`.
+static tops_status plan(tops_runner *self, Choice choice, tops_error *error) {
+    const tops_policy *policy = self->policy;
+    const Coding *coding = &policy->coding;
+    TRY(observe(self, choice, error));
     FlowBatch batch = {1, self->x, self->workspace, evaluator_velocity, &self->evaluator};
-    TRY(flow_integrate(policy->flow, &task, self->solver, self->solver_steps, batch, error));
-    if (!all_finite(self->x, chunk_size(sizes)))
-        return FAIL(error, TOPS_ERROR_NUMERIC, "the network's output is not finite");
-    for (int at = 0; at < chunk_size(sizes); at += sizes->action_size)
-        extent_restore(&policy->envelope.action, self->x + at);
+    TRY(flow_integrate(policy->flow, &choice.task, self->solver, self->solver_steps, batch, error));
+    float *action = self->chunk;
+    for (int64_t row = 0; row < policy->network.horizon; row++, action += coding->action_size) {
+        coding_decode(coding, &policy->envelope, present_state(self), row ? action - coding->action_size : NULL,
+                      self->x + row * coding->size, action);
+        if (!all_finite(action, coding->action_size))
+            return FAIL(error, TOPS_ERROR_NUMERIC, "the network's output is not finite");
+        extent_clamp(&policy->envelope.action, action);
+    }
     return TOPS_OK;
 }
 
@@ -134,17 +188,17 @@ tops_status tops_runner_predict(tops_runner *runner, const tops_input *inputs, i
         return FAIL(error, TOPS_ERROR_ARGUMENT, "the runner or the chunk is NULL");
     const tops_policy *policy = runner->policy;
     int size = chunk_size(&policy->network);
-    int32_t task;
-    TRY(selector_choose(&policy->selector, instruction, runner->folded_text, &task, error));
-    TRY(observation_read(policy, inputs, count, NULL, runner->frames, error));
+    Choice choice;
+    TRY(selector_choose(runner->selector, instruction, runner->takes_nearest, &choice, error));
+    TRY(observation_read(&runner->observer, inputs, count, NULL, &runner->frames, error));
     if (!source)
-        draw_source(runner, task, 0);
+        draw_source(runner, choice.task, 0);
     else if (all_finite(source, size))
         memcpy(runner->x, source, size * sizeof(float));
     else
         return FAIL(error, TOPS_ERROR_ARGUMENT, "the source sample is not finite");
-    TRY(plan(runner, task, error));
-    memcpy(chunk, runner->x, size * sizeof(float));
+    TRY(plan(runner, choice, error));
+    memcpy(chunk, runner->chunk, policy->network.horizon * action_bytes(policy));
     return TOPS_OK;
 }
 
@@ -171,30 +225,28 @@ tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int 
     if (!runner || !action)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "the runner or the action is NULL");
     const tops_policy *policy = runner->policy;
-    const NetworkConfig *sizes = &policy->network;
     Episode *episode = &runner->episode;
-    const float *state = runner->frames + (OBSERVED_FRAMES - 1) * sizes->state_size;
-    size_t action_bytes = sizes->action_size * sizeof(float);
-    int32_t task;
-    TRY(selector_choose(&policy->selector, instruction, runner->folded_text, &task, error));
-    TRY(observation_read(policy, inputs, count, episode->ticks ? episode->state : NULL,
-                         runner->frames, error));
+    Choice choice;
+    TRY(selector_choose(runner->selector, instruction, runner->takes_nearest, &choice, error));
+    TRY(observation_read(&runner->observer, inputs, count, episode->ticks ? &episode->frames : NULL, &runner->frames, error));
 
-    if (episode->ticks == 0 || episode->next == policy->executed || task != episode->task) {
-        draw_source(runner, task, episode->chunks);
-        TRY(plan(runner, task, error));
-        memcpy(episode->chunk, runner->x, sizes->horizon * action_bytes);
-        episode->task = task;
+    if (episode->ticks == 0 || episode->next == policy->executed || choice.wording != episode->wording) {
+        draw_source(runner, choice.task, episode->chunks);
+        TRY(plan(runner, choice, error));
+        memcpy(episode->chunk, runner->chunk, policy->network.horizon * action_bytes(policy));
+        episode->wording = choice.wording;
         episode->next = 0;
     }
-    memcpy(runner->action, episode->chunk + episode->next * sizes->action_size, action_bytes);
-    TRY(limit_motion(runner, state, runner->action, error)); // can fail only on the first tick
+    memcpy(runner->action, episode->chunk + (int64_t)episode->next * policy->coding.action_size, action_bytes(policy));
+    TRY(limit_motion(runner, present_state(runner), runner->action, error)); // fails only at first
 
     episode->chunks += episode->next == 0;
     episode->next++;
     episode->ticks++;
-    memcpy(episode->state, state, sizes->state_size * sizeof(float));
-    memcpy(episode->action, runner->action, action_bytes);
-    memcpy(action, runner->action, action_bytes);
+    Frames spare = episode->frames;
+    episode->frames = runner->frames;
+    runner->frames = spare;
+    memcpy(episode->action, runner->action, action_bytes(policy));
+    memcpy(action, runner->action, action_bytes(policy));
     return TOPS_OK;
 }
