@@ -1,4 +1,6 @@
-add_library(tops_data STATIC dataset.c demos.c excerpt.c keys.c reader.c roles.c spec.c tasks.c)
+add_library(tops_data STATIC dataset.c agreement.c demos.c excerpt.c fields.c holdout.c idle.c keys.c
+  reader.c roles.c spec.c tasks.c
+  cache/decode.c cache/layout.c cache/make.c cache/manifest.c cache/open.c cache/place.c)
 target_link_libraries(tops_data PUBLIC tops_base ${CMAKE_DL_LIBS})
 
 # Each format is a module that dataset.c loads on first use, so the core links none of their

@@ -20,8 +20,8 @@ typedef struct {
     bool held_out;  // load that share, and not the rest
 
     int image_side; // cameras are cached as squares of this size; 0 to choose them but not decode
-    const char *cache; // the folder of caches
-    int threads;
+    const char *cache; // the folder of caches; NULL for $TOPS_CACHE, or the user's cache folder
+    int threads;       // that decode; 0 for every core
     // While frames are decoded, from the calling thread. Returning false interrupts. May be NULL.
     bool (*report)(void *context, int64_t frames_done, int64_t frames);
     void *context;
@@ -50,6 +50,8 @@ typedef struct {
     int dataset;                        // index into the paths
     int32_t wording;                    // its own instruction: index into the wordings
     const uint8_t *pixels[MAX_CAMERAS]; // (frames, side, side, 3) each, mapped from the cache
+    int64_t episode;                    // the dataset's own index
+    int64_t skipped;                    // motionless frames that were trimmed from its start
 } Demo;
 
 typedef struct {
@@ -78,9 +80,16 @@ typedef struct {
     const Camera *cameras;
     int wording_count;
     const DemoWording *wordings; // distinct; the first `task_count` are the tasks' own texts
+
+    int cache_count;           // one for each dataset, or 0 if no pixels are loaded
+    const char *const *caches; // their folders
 } Demos;
 
 // The result lives as long as the arena and keeps no file open. A malformed option is
 // TOPS_ERROR_ARGUMENT; one that does not fit the data is TOPS_ERROR_DATA.
 tops_status demos_load(Arena *arena, const char *const *paths, int path_count,
                        const DataOptions *options, Demos *demos, tops_error *error);
+
+// Starts reading these frames of every camera from the disk, and does not wait. Call it for a whole
+// batch before touching its pixels: frames that are not in memory otherwise come a page at a time.
+void demos_prefetch(const Demos *demos, const Demo *demo, int64_t frame, int64_t count);

@@ -1,10 +1,12 @@
 #include "data/excerpt.h"
 
+#include "data/cache.h"
+#include "data/fields.h"
 #include "data/keys.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <unistd.h>
+#include <xxhash.h>
 
 static tops_status fit_episodes(const Dataset *dataset, Range *range, tops_error *error) {
     if (range->end == OPEN_END)
@@ -16,43 +18,58 @@ static tops_status fit_episodes(const Dataset *dataset, Range *range, tops_error
     return TOPS_OK;
 }
 
+static const char *stored_task(const Episode *episode) {
+    return episode->label ? episode->label : episode->task;
+}
+
 static tops_status choose_episodes(Arena *arena, const Dataset *dataset, ExcerptRequest request,
                                    Excerpt *excerpt, tops_error *error) {
     Range range = request.episodes;
     TRY(fit_episodes(dataset, &range, error));
-    Episode *chosen = NEW(arena, Episode, range.end - range.begin);
+    excerpt->takes = NEW(arena, Take, range.end - range.begin);
     TRY(arena_check(arena, error));
-    excerpt->first = range.begin;
-    excerpt->episodes = chosen;
     for (int64_t i = 0; i < dataset->episode_count; i++) {
-        Episode episode = dataset->episodes[i];
-        TRY(tasks_note(request.tasks, request.task ? request.task : episode.task, &episode.task,
+        const Episode *episode = &dataset->episodes[i];
+        const char *task;
+        TRY(tasks_note(request.tasks, request.task ? request.task : stored_task(episode), &task,
                        error));
-        if (i < range.begin || i >= range.end)
+        if (!range_holds(range, i))
             continue;
-        if (episode.frames <= request.options->action_shift)
+        int64_t frames = episode->frames - request.options->action_shift;
+        if (frames <= 0)
             return FAIL(error, TOPS_ERROR_DATA,
                         "episode %" PRId64 " (%s) is empty%s: leave it out with --episodes", i,
-                        episode.name, episode.frames > 0 ? " after --action-shift" : "");
-        episode.name = arena_format(arena, "%s", episode.name);
-        episode.frames -= request.options->action_shift;
-        excerpt->frames += episode.frames;
-        chosen[excerpt->count++] = episode;
+                        episode->name, episode->frames > 0 ? " after --action-shift" : "");
+        bool has_wording = !request.task && episode->label;
+        excerpt->takes[excerpt->count++] =
+            (Take){.demo = {.start = excerpt->frames, .frames = frames, .episode = i},
+                   .name = arena_format(arena, "%s", episode->name),
+                   .task = task,
+                   .wording = has_wording ? arena_format(arena, "%s", episode->task) : task};
+        excerpt->frames += frames;
     }
     return arena_check(arena, error);
 }
 
-// The sizes are a file's claim, and the kernel would grant them and then kill the process. Half
-// of memory is the most, since excerpts are copied when they are joined.
-static tops_status allocate_frames(Arena *arena, int64_t frames, int64_t size, float **values,
-                                   tops_error *error) {
-    double bytes = (double)frames * size * sizeof(float);
-    if (bytes > (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2)
-        return FAIL(error, TOPS_ERROR_MEMORY,
-                    "%" PRId64 " frames of %" PRId64 " numbers (%.0f GB) do not fit in memory",
-                    frames, size, bytes / 1e9);
-    *values = NEW(arena, float, frames *size);
-    return arena_check(arena, error);
+static int64_t count_of(const json_t *counts, const Episode *episode) {
+    return json_integer_value(json_object_get(counts, stored_task(episode)));
+}
+
+// Goes by all that is stored, so that no option moves an episode's place.
+static tops_status place_among_peers(const Dataset *dataset, Excerpt *excerpt, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    json_t *counts = arena_json(&scratch, json_object());
+    Take *take = excerpt->takes, *end = take + excerpt->count;
+    for (int64_t i = 0; i < dataset->episode_count; i++) {
+        int64_t before = count_of(counts, &dataset->episodes[i]);
+        if (take < end && take->demo.episode == i)
+            take++->place = before;
+        scratch.failed |= json_object_set_new_nocheck(counts, stored_task(&dataset->episodes[i]),
+                                                      json_integer(before + 1));
+    }
+    for (take = excerpt->takes; take < end; take++)
+        take->peers = count_of(counts, &dataset->episodes[take->demo.episode]);
+    return arena_check(&scratch, error);
 }
 
 // Copies the source's columns of these stored frames into rows that are `stride` apart.
@@ -61,8 +78,7 @@ static tops_status read_part(const Dataset *dataset, const Source *source, int64
     SCOPED_ARENA(scratch);
     int64_t size = shape_count(source->field->shape);
     float *stored;
-    TRY(allocate_frames(&scratch, dataset->episodes[episode].frames, size, &stored, error));
-    TRY(dataset->read(dataset, source->field, episode, stored, error));
+    TRY(read_whole_episode(&scratch, dataset, source->field, episode, &stored, error));
     for (int64_t frame = frames.begin; frame < frames.end; frame++, rows += stride) {
         float *out = rows;
         for (const Range *range = source->ranges; range < source->ranges + source->range_count;
@@ -86,38 +102,106 @@ static tops_status read_signal(Arena *arena, const Dataset *dataset, const Excer
     TRY(allocate_frames(arena, excerpt->frames, signal->size, &rows, error));
     signal->values = rows;
     for (int64_t i = 0; i < excerpt->count; i++) {
-        const Episode *episode = &excerpt->episodes[i];
-        Range frames = {shift, shift + episode->frames};
-        float *start = rows;
+        const Demo *demo = &excerpt->takes[i].demo;
+        Range frames = {shift, shift + demo->frames};
+        float *start = rows + demo->start * signal->size;
         for (int part = 0; part < signal->part_count; part++) {
-            TRY(error_context(read_part(dataset, &selection->sources[part], excerpt->first + i,
-                                        frames, start, signal->size, error),
-                              error, "key '%s', episode %" PRId64 " (%s)", signal->parts[part].key,
-                              excerpt->first + i, episode->name));
+            const Source *source = &selection->sources[part];
+            TRY(episode_context(
+                read_part(dataset, source, demo->episode, frames, start, signal->size, error),
+                dataset, source->field, demo->episode, error));
             start += shape_count(signal->parts[part].shape);
         }
-        rows += episode->frames * signal->size;
     }
     return TOPS_OK;
 }
 
-static tops_status read_excerpt(Arena *arena, const Dataset *dataset, ExcerptRequest request,
+static tops_status note_cameras(Arena *arena, const Dataset *dataset, const CameraChoice *choice,
                                 Excerpt *excerpt, tops_error *error) {
+    excerpt->camera_spec = choice->spec;
+    excerpt->camera_count = choice->count;
+    for (int i = 0; i < choice->count; i++) {
+        const Field *field = choice->fields[i];
+        excerpt->cameras[i] = (Camera){arena_format(arena, "%s", field->key),
+                                       (int)field->shape.sizes[0], (int)field->shape.sizes[1]};
+    }
+    for (const Field *field = dataset->fields;
+         choice->is_default && field < dataset->fields + dataset->field_count; field++)
+        if (field->role == FIELD_CAMERA && field->problem)
+            TRY(excerpt_warn(
+                excerpt,
+                arena_format(arena, "camera '%s' is left out: %s", field->key, field->problem),
+                error));
+    return arena_check(arena, error);
+}
+
+static tops_status find_pixels(const Dataset *cached, const CameraChoice *cameras, int side,
+                               Excerpt *excerpt, tops_error *error) {
+    // A second resize would give other pixels than the policy gets from a camera.
+    if (cache_side(cached) != side)
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "it is a cache of %d pixels a side, and this network needs %d: use its source",
+                    cache_side(cached), side);
+    excerpt->cache = cached->path;
+    for (Take *take = excerpt->takes; take < excerpt->takes + excerpt->count; take++)
+        for (int i = 0; i < cameras->count; i++) {
+            CachedEpisode found;
+            TRY(episode_context(
+                cache_episode(cached, cameras->fields[i], take->demo.episode, &found, error),
+                cached, cameras->fields[i], take->demo.episode, error));
+            take->demo.pixels[i] = found.data;
+            take->pixel_hash =
+                XXH3_64bits_withSeed(&found.hash, sizeof found.hash, take->pixel_hash);
+        }
+    return TOPS_OK;
+}
+
+static tops_status read_excerpt(Arena *arena, const Dataset *dataset, bool is_cache,
+                                ExcerptRequest request, Excerpt *excerpt, tops_error *error) {
+    const DataOptions *options = request.options;
     KeyChoice keys;
     TRY(choose_episodes(arena, dataset, request, excerpt, error));
-    TRY(keys_choose(arena, dataset, request.options, &keys, error));
+    TRY(place_among_peers(dataset, excerpt, error));
+    TRY(keys_choose(arena, dataset, options, &keys, error));
     TRY(read_signal(arena, dataset, excerpt, &keys.state, 0, &excerpt->state, error));
-    return read_signal(arena, dataset, excerpt, &keys.action, request.options->action_shift,
-                       &excerpt->action, error);
+    TRY(read_signal(arena, dataset, excerpt, &keys.action, options->action_shift, &excerpt->action,
+                    error));
+    excerpt->fps = dataset->fps;
+    excerpt->warnings = arena_json(arena, json_deep_copy(dataset->warnings));
+    TRY(note_cameras(arena, dataset, &keys.cameras, excerpt, error));
+    if (is_cache && keys.cameras.count > 0 && options->image_side > 0)
+        TRY(find_pixels(dataset, &keys.cameras, options->image_side, excerpt, error));
+    return TOPS_OK;
+}
+
+// Leaves `cached` NULL if the source itself has to be read.
+static tops_status open_cache(const char *path, ExcerptRequest request, const Dataset **cached,
+                              tops_error *error) {
+    const DataOptions *options = request.options;
+    if (cache_recognise(path))
+        return dataset_open(request.lasting, path, cached, error);
+    if (request.decode)
+        return cache_make(request.lasting, path, options, request.episodes, cached, error);
+    if (options->image_side > 0 && !(options->cameras && spec_is_none(options->cameras)))
+        *cached = cache_find(request.lasting, path, options);
+    return TOPS_OK;
 }
 
 tops_status excerpt_load(Arena *arena, const char *path, ExcerptRequest request, Excerpt *excerpt,
                          tops_error *error) {
     SCOPED_ARENA(while_open);
-    const Dataset *dataset;
-    TRY(dataset_open(&while_open, path, &dataset, error));
-    *excerpt = (Excerpt){.path = path,
-                         .fps = dataset->fps,
-                         .warnings = arena_json(arena, json_incref(dataset->warnings))};
-    return error_context(read_excerpt(arena, dataset, request, excerpt, error), error, "%s", path);
+    const Dataset *dataset = NULL;
+    TRY(open_cache(path, request, &dataset, error));
+    bool is_cache = dataset;
+    if (!is_cache)
+        TRY(dataset_open(&while_open, path, &dataset, error));
+    *excerpt = (Excerpt){.path = path};
+    return error_context(read_excerpt(arena, dataset, is_cache, request, excerpt, error), error,
+                         "%s", path);
+}
+
+tops_status excerpt_warn(Excerpt *excerpt, const char *warning, tops_error *error) {
+    if (json_array_append_new(excerpt->warnings, json_string_nocheck(warning)) != 0)
+        return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
+    return TOPS_OK;
 }

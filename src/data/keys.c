@@ -16,9 +16,16 @@ static bool is_camera(const Field *field) {
     return field->role == FIELD_CAMERA;
 }
 
-// No camera is used, so the state of objects stands in for them.
-static bool is_default_state(const Field *field) {
-    return field->role == FIELD_STATE || field->role == FIELD_OBJECT;
+static bool is_readable_camera(const Field *field) {
+    return is_camera(field) && !field->problem;
+}
+
+static bool is_robot_state(const Field *field) {
+    return field->role == FIELD_STATE;
+}
+
+static bool is_any_state(const Field *field) {
+    return is_robot_state(field) || field->role == FIELD_OBJECT;
 }
 
 static bool is_action(const Field *field) {
@@ -53,17 +60,30 @@ static tops_status append_keys(tops_status status, tops_error *error, const char
     return status;
 }
 
-static tops_status check_no_cameras(Arena *arena, const Dataset *dataset, const char *option,
-                                    tops_error *error) {
-    if (option ? strcmp(option, "none") == 0 : spec_where(arena, dataset, is_camera).count == 0)
-        return arena_check(arena, error);
-    error_set(error, "this version trains on state alone: pass --cameras none");
-    return append_keys(TOPS_ERROR_UNSUPPORTED, error, "Its cameras", dataset, is_camera);
+static tops_status default_cameras(Arena *arena, const Dataset *dataset, Spec *spec,
+                                   tops_error *error) {
+    *spec = spec_where(arena, dataset, is_readable_camera);
+    TRY(arena_check(arena, error));
+    for (const Field *field = dataset->fields;
+         spec->count == 0 && field < dataset->fields + dataset->field_count; field++)
+        if (is_camera(field))
+            return FAIL(error, TOPS_ERROR_DATA,
+                        "none of its cameras can be read, so restore them or pass --cameras none "
+                        "to learn from state alone. Camera '%s': %s",
+                        field->key, field->problem);
+    return TOPS_OK;
 }
 
-static tops_status default_state(Arena *arena, const Dataset *dataset, Spec *spec,
-                                 tops_error *error) {
-    *spec = spec_where(arena, dataset, is_default_state);
+static tops_status default_state_with_cameras(Arena *arena, const Dataset *dataset, Spec *spec,
+                                              tops_error *error) {
+    *spec = spec_where(arena, dataset, is_robot_state);
+    return arena_check(arena, error);
+}
+
+// The state of objects stands in for cameras.
+static tops_status default_state_alone(Arena *arena, const Dataset *dataset, Spec *spec,
+                                       tops_error *error) {
+    *spec = spec_where(arena, dataset, is_any_state);
     TRY(arena_check(arena, error));
     if (spec->count > 0)
         return TOPS_OK;
@@ -102,16 +122,18 @@ static tops_status fail_unknown_key(const Dataset *dataset, const char *key, top
     return TOPS_ERROR_DATA;
 }
 
-static const Field *find_field(const Dataset *dataset, const char *key) {
-    const Field *by_location = NULL;
+static tops_status find_readable(const Dataset *dataset, const char *key, const Field **found,
+                                 tops_error *error) {
+    *found = NULL;
     for (const Field *field = dataset->fields; field < dataset->fields + dataset->field_count;
-         field++) {
-        if (strcmp(field->key, key) == 0)
-            return field;
-        if (strcmp(field->location, key) == 0)
-            by_location = field;
-    }
-    return by_location;
+         field++)
+        if (strcmp(field->key, key) == 0 || (!*found && strcmp(field->location, key) == 0))
+            *found = field;
+    if (!*found)
+        return fail_unknown_key(dataset, key, error);
+    if ((*found)->problem)
+        return FAIL(error, TOPS_ERROR_DATA, "key '%s': %s", (*found)->key, (*found)->problem);
+    return TOPS_OK;
 }
 
 // Closes open ends and joins neighbours, so that one choice of columns has one spelling.
@@ -146,14 +168,11 @@ static tops_status choose_columns(Arena *arena, const KeySpec *asked, Source *so
 
 static tops_status find_source(Arena *arena, const Dataset *dataset, const KeySpec *asked,
                                Source *source, tops_error *error) {
-    const Field *field = source->field = find_field(dataset, asked->key);
-    if (!field)
-        return fail_unknown_key(dataset, asked->key, error);
-    if (field->problem)
-        return FAIL(error, TOPS_ERROR_DATA, "key '%s': %s", field->key, field->problem);
+    TRY(find_readable(dataset, asked->key, &source->field, error));
+    const Field *field = source->field;
     if (is_camera(field))
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
-                    "key '%s' is a camera, and this version reads no images", field->key);
+        return FAIL(error, TOPS_ERROR_DATA, "key '%s' is a camera: choose it with --cameras",
+                    field->key);
     return error_context(choose_columns(arena, asked, source, error), error, "key '%s'",
                          field->key);
 }
@@ -165,30 +184,39 @@ static int64_t count_columns(const Source *source) {
     return count;
 }
 
+// NULL if memory is short.
+static const int64_t *list_columns(Arena *arena, const Source *source) {
+    int64_t *columns = NEW(arena, int64_t, count_columns(source)), *next = columns;
+    for (int i = 0; columns && i < source->range_count; i++)
+        for (int64_t column = source->ranges[i].begin; column < source->ranges[i].end; column++)
+            *next++ = column;
+    return columns;
+}
+
 static tops_status name_columns(Arena *arena, Selection *selection, tops_error *error) {
     const char **names = NEW(arena, const char *, selection->signal.size);
     TRY(arena_check(arena, error));
     selection->signal.names = names;
-    for (int part = 0; part < selection->signal.part_count; part++) {
-        const Source *source = &selection->sources[part];
-        const Field *field = source->field;
-        for (int i = 0; i < source->range_count; i++)
-            for (int64_t column = source->ranges[i].begin; column < source->ranges[i].end; column++)
-                *names++ = field->names
-                               ? arena_format(arena, "%s", field->names[column])
-                               : arena_format(arena, "%s[%" PRId64 "]", field->key, column);
+    for (int i = 0; i < selection->signal.part_count; i++) {
+        const Part *part = &selection->signal.parts[i];
+        const Field *field = selection->sources[i].field;
+        for (int64_t j = 0; j < shape_count(part->shape); j++) {
+            int64_t column = part->columns ? part->columns[j] : j;
+            *names++ = field->names ? arena_format(arena, "%s", field->names[column])
+                                    : arena_format(arena, "%s[%" PRId64 "]", field->key, column);
+        }
     }
     return arena_check(arena, error);
 }
 
-// What differs between choosing the state and choosing the action.
+// What differs between choosing the state, the action and the cameras.
 typedef struct {
     const char *name;
-    int most_numbers;
+    int most; // numbers, or cameras
     tops_status (*choose_default)(Arena *, const Dataset *, Spec *, tops_error *);
-} SignalKind;
+} Kind;
 
-static tops_status resolve(Arena *arena, const Dataset *dataset, SignalKind kind, Spec asked,
+static tops_status resolve(Arena *arena, const Dataset *dataset, Kind kind, Spec asked,
                            Selection *selection, tops_error *error) {
     Source *sources = NEW(arena, Source, asked.count);
     Part *parts = NEW(arena, Part, asked.count);
@@ -204,16 +232,19 @@ static tops_status resolve(Arena *arena, const Dataset *dataset, SignalKind kind
                             "--%s names '%s' twice: put all its columns in one pair of brackets",
                             kind.name, field->key);
         bool is_whole = asked.keys[i].range_count == 0;
-        parts[i] = (Part){arena_format(arena, "%s", field->key),
-                          is_whole ? field->shape : SHAPE(count_columns(&sources[i]))};
+        parts[i] = (Part){.key = arena_format(arena, "%s", field->key),
+                          .shape = is_whole ? field->shape : SHAPE(count_columns(&sources[i]))};
         canonical[i] =
             (KeySpec){field->key, is_whole ? 0 : sources[i].range_count, sources[i].ranges};
         size += shape_count(parts[i].shape);
     }
-    if (size > kind.most_numbers)
+    if (size > kind.most)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "the %s has %" PRId64 " numbers and the limit is %d: choose fewer with --%s",
-                    kind.name, size, kind.most_numbers, kind.name);
+                    kind.name, size, kind.most, kind.name);
+    for (int i = 0; i < asked.count; i++)
+        if (asked.keys[i].range_count > 0)
+            parts[i].columns = list_columns(arena, &sources[i]);
     Signal signal = {.spec = spec_write(arena, (Spec){asked.count, canonical}),
                      .part_count = asked.count,
                      .parts = parts,
@@ -222,22 +253,90 @@ static tops_status resolve(Arena *arena, const Dataset *dataset, SignalKind kind
     return name_columns(arena, selection, error);
 }
 
-static tops_status choose(Arena *arena, const Dataset *dataset, SignalKind kind, const char *option,
-                          Selection *selection, tops_error *error) {
+static tops_status ask(Arena *arena, const Dataset *dataset, Kind kind, const char *option,
+                       Spec *spec, tops_error *error) {
+    if (!option)
+        return kind.choose_default(arena, dataset, spec, error);
+    return error_context(spec_parse(arena, option, spec, error), error, "--%s '%s'", kind.name,
+                         option);
+}
+
+static tops_status add_camera(const Dataset *dataset, KeySpec *asked, CameraChoice *choice,
+                              tops_error *error) {
+    const Field *field;
+    TRY(find_readable(dataset, asked->key, &field, error));
+    asked->key = field->key;
+    if (!is_camera(field)) {
+        error_set(error, "key '%s' is not a camera", field->key);
+        return append_keys(TOPS_ERROR_DATA, error, "Its cameras", dataset, is_camera);
+    }
+    if (asked->range_count > 0)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "camera '%s' has no columns to choose", field->key);
+    for (int i = 0; i < choice->count; i++)
+        if (choice->fields[i] == field)
+            return FAIL(error, TOPS_ERROR_ARGUMENT, "--cameras names '%s' twice", field->key);
+    int64_t side = MAX(field->shape.sizes[0], field->shape.sizes[1]);
+    if (side > MAX_IMAGE_SIDE)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "camera '%s' has a side of %" PRId64 " pixels and the limit is %d", field->key,
+                    side, MAX_IMAGE_SIDE);
+    choice->fields[choice->count++] = field;
+    return TOPS_OK;
+}
+
+static tops_status choose_cameras(Arena *arena, const Dataset *dataset, const char *option,
+                                  CameraChoice *choice, tops_error *error) {
+    Kind kind = {"cameras", MAX_CAMERAS, default_cameras};
     Spec spec;
-    if (option)
-        TRY(error_context(spec_parse(arena, option, &spec, error), error, "--%s '%s'", kind.name,
-                          option));
-    else
-        TRY(kind.choose_default(arena, dataset, &spec, error));
-    return resolve(arena, dataset, kind, spec, selection, error);
+    TRY(ask(arena, dataset, kind, option, &spec, error));
+    if (spec.count > kind.most)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "there are %d cameras and the limit is %d: choose fewer with --cameras",
+                    spec.count, kind.most);
+    *choice = (CameraChoice){.is_default = !option};
+    KeySpec canonical[MAX_CAMERAS];
+    for (int i = 0; i < spec.count; i++) {
+        canonical[i] = spec.keys[i];
+        TRY(add_camera(dataset, &canonical[i], choice, error));
+    }
+    choice->spec = spec_write(arena, (Spec){spec.count, canonical});
+    return arena_check(arena, error);
+}
+
+tops_status keys_choose_action(Arena *arena, const Dataset *dataset, const char *option,
+                               Selection *action, tops_error *error) {
+    Kind kind = {"action", MAX_CHUNK_SIZE, default_action};
+    Spec spec;
+    TRY(ask(arena, dataset, kind, option, &spec, error));
+    if (spec.count == 0)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "--action cannot be none");
+    return resolve(arena, dataset, kind, spec, action, error);
 }
 
 tops_status keys_choose(Arena *arena, const Dataset *dataset, const DataOptions *options,
                         KeyChoice *choice, tops_error *error) {
-    SignalKind state = {"state", MAX_STATE_SIZE, default_state};
-    SignalKind action = {"action", MAX_CHUNK_SIZE, default_action};
-    TRY(choose(arena, dataset, state, options->state, &choice->state, error));
-    TRY(choose(arena, dataset, action, options->action, &choice->action, error));
-    return check_no_cameras(arena, dataset, options->cameras, error);
+    TRY(choose_cameras(arena, dataset, options->cameras, &choice->cameras, error));
+    bool sees = choice->cameras.count > 0;
+    Kind kind = {"state", MAX_STATE_SIZE, sees ? default_state_with_cameras : default_state_alone};
+    Spec spec;
+    TRY(ask(arena, dataset, kind, options->state, &spec, error));
+    if (spec.count == 0 && !sees)
+        return FAIL(error, TOPS_ERROR_ARGUMENT,
+                    "with --state none and no camera, the policy would sense nothing");
+    TRY(resolve(arena, dataset, kind, spec, &choice->state, error));
+    return keys_choose_action(arena, dataset, options->action, &choice->action, error);
+}
+
+static bool selection_includes(const Selection *selection, const Field *field) {
+    for (int i = 0; i < selection->signal.part_count; i++)
+        if (selection->sources[i].field == field)
+            return true;
+    return false;
+}
+
+bool keys_include(const KeyChoice *choice, const Field *field) {
+    for (int i = 0; i < choice->cameras.count; i++)
+        if (choice->cameras.fields[i] == field)
+            return true;
+    return selection_includes(&choice->state, field) || selection_includes(&choice->action, field);
 }

@@ -1,4 +1,5 @@
-// Which numbers of a dataset become the state and the action. No frame is read.
+// Which numbers of a dataset become the state and the action, and which cameras are used.
+// No frame is read.
 #pragma once
 
 #include "data/demos.h"
@@ -17,9 +18,23 @@ typedef struct {
 } Selection;
 
 typedef struct {
+    const char *spec;
+    bool is_default; // so cameras with a `problem` were passed over
+    int count;
+    const Field *fields[MAX_CAMERAS];
+} CameraChoice;
+
+typedef struct {
     Selection state, action;
+    CameraChoice cameras;
 } KeyChoice;
 
 // Follows the options `state`, `action` and `cameras`, or the fields' roles where they are NULL.
 tops_status keys_choose(Arena *arena, const Dataset *dataset, const DataOptions *options,
                         KeyChoice *choice, tops_error *error);
+
+// The action alone, which may be known when the rest is not.
+tops_status keys_choose_action(Arena *arena, const Dataset *dataset, const char *option,
+                               Selection *action, tops_error *error);
+
+bool keys_include(const KeyChoice *choice, const Field *field);

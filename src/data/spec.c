@@ -51,6 +51,10 @@ static bool take_key(const char **text, char *key) {
     return kept > 0;
 }
 
+bool spec_is_none(const char *text) {
+    return strcmp(text, "none") == 0;
+}
+
 tops_status spec_parse(Arena *arena, const char *text, Spec *spec, tops_error *error) {
     int64_t most = strlen(text) + 1;
     KeySpec *keys = NEW(arena, KeySpec, most);
@@ -58,6 +62,8 @@ tops_status spec_parse(Arena *arena, const char *text, Spec *spec, tops_error *e
     char *names = NEW(arena, char, most);
     TRY(arena_check(arena, error));
     *spec = (Spec){0, keys};
+    if (spec_is_none(text))
+        return TOPS_OK;
     do {
         KeySpec *key = &keys[spec->count++];
         *key = (KeySpec){names, 0, ranges};
@@ -110,6 +116,8 @@ static char *write_key(char *out, const KeySpec *key) {
 
 const char *spec_write(Arena *arena, Spec spec) {
     enum { LONGEST_RANGE = 42 };
+    if (spec.count == 0)
+        return "none";
     int64_t room = 1;
     for (int i = 0; i < spec.count; i++)
         room += 2 * strlen(spec.keys[i].key) + spec.keys[i].range_count * LONGEST_RANGE + 2;
@@ -119,5 +127,5 @@ const char *spec_write(Arena *arena, Spec spec) {
             *out++ = ',';
         out = write_key(out, &spec.keys[i]);
     }
-    return text;
+    return text && spec_is_none(text) ? "\\none" : text;
 }

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { SHARED = -1 };
+
 static tops_status check_text(const char *text, tops_status failure, tops_error *error) {
     if (strlen(text) > MAX_INSTRUCTION_BYTES)
         return FAIL(error, failure, "the task text has %zu bytes and the limit is %d", strlen(text),
@@ -38,7 +40,7 @@ tops_status tasks_begin(Arena *arena, const DataOptions *options, int path_count
             return FAIL(error, TOPS_ERROR_ARGUMENT, "a rename is written OLD=NEW, not '%s'",
                         options->renames[i]);
     *table = (TaskTable){arena_json(arena, json_object()), arena_json(arena, json_object()),
-                         arena_json(arena, json_object())};
+                         arena_json(arena, json_object()), arena_json(arena, json_object())};
     return arena_check(arena, error);
 }
 
@@ -95,7 +97,8 @@ tops_status tasks_rename(TaskTable *table, const DataOptions *options, tops_erro
     return TOPS_OK;
 }
 
-tops_status tasks_number(TaskTable *table, const char *text, int32_t *number, tops_error *error) {
+static tops_status number_task(TaskTable *table, const char *text, int32_t *number,
+                               tops_error *error) {
     const json_t *renamed = json_object_get(table->renames, text);
     if (renamed)
         text = json_string_value(renamed);
@@ -110,17 +113,79 @@ tops_status tasks_number(TaskTable *table, const char *text, int32_t *number, to
     return put(table->numbers, text, strlen(text), json_integer(*number), error);
 }
 
+static tops_status add_wording(TaskTable *table, const char *text, int32_t task,
+                               tops_error *error) {
+    const json_t *known = json_object_get(table->wordings, text);
+    if (!*text || (known && json_integer_value(known) == task))
+        return TOPS_OK;
+    TRY(check_text(text, TOPS_ERROR_DATA, error));
+    return put(table->wordings, text, strlen(text), json_integer(known ? SHARED : task), error);
+}
+
+tops_status tasks_number(TaskTable *table, const char *text, const char *wording, int32_t *number,
+                         tops_error *error) {
+    TRY(number_task(table, text, number, error));
+    TRY(add_wording(table, text, *number, error));
+    return add_wording(table, wording, *number, error);
+}
+
+void tasks_forget_numbers(TaskTable *table) {
+    json_object_clear(table->numbers);
+    json_object_clear(table->wordings);
+}
+
+int tasks_count(const TaskTable *table) {
+    return (int)json_object_size(table->numbers);
+}
+
 int32_t tasks_unnamed(const TaskTable *table) {
     const json_t *number = json_object_get(table->numbers, "");
     return number ? (int32_t)json_integer_value(number) : -1;
 }
 
-tops_status tasks_publish(Arena *arena, const TaskTable *table, Demos *demos, tops_error *error) {
+tops_status tasks_publish(Arena *arena, TaskTable *table, Demos *demos, tops_error *error) {
     Names texts;
     TRY(list_keys(arena, table->numbers, &texts, error));
-    for (int64_t i = 0; i < texts.count; i++)
-        texts.items[i] = arena_format(arena, "%s", texts.items[i]);
+    DemoWording *wordings =
+        NEW(arena, DemoWording, texts.count + (int64_t)json_object_size(table->wordings));
+    TRY(arena_check(arena, error));
+    int count = 0;
+    for (; count < texts.count; count++) {
+        json_object_del(table->wordings, texts.items[count]); // a task's own text always means it
+        texts.items[count] = arena_format(arena, "%s", texts.items[count]);
+        wordings[count] = (DemoWording){texts.items[count], count};
+    }
+    const char *text;
+    json_t *value;
+    json_object_foreach (table->wordings, text, value) {
+        int32_t task = (int32_t)json_integer_value(value);
+        if (task == SHARED)
+            continue;
+        json_integer_set(value, count);
+        wordings[count++] = (DemoWording){arena_format(arena, "%s", text), task};
+    }
     demos->task_count = (int)texts.count;
     demos->tasks = texts.items;
+    demos->wording_count = count;
+    demos->wordings = wordings;
     return arena_check(arena, error);
+}
+
+int32_t tasks_wording(const TaskTable *table, const char *wording, int32_t task) {
+    const json_t *index = json_object_get(table->wordings, wording);
+    return index && json_integer_value(index) != SHARED ? (int32_t)json_integer_value(index) : task;
+}
+
+const char *tasks_warning(Arena *arena, const TaskTable *table) {
+    const char *text, *first = NULL;
+    json_t *value;
+    int count = 0;
+    json_object_foreach (table->wordings, text, value)
+        if (json_integer_value(value) == SHARED && count++ == 0)
+            first = text;
+    return first ? arena_format(arena,
+                                "wordings that belong to several tasks are left out: %d, such as "
+                                "'%s'",
+                                count, first)
+                 : NULL;
 }

@@ -5,9 +5,10 @@
 
 // Each member is a JSON object that serves as a hash table, and keeps its order.
 typedef struct {
-    json_t *seen;    // every text in the datasets, whether or not its episodes are chosen
-    json_t *renames; // old text to new
-    json_t *numbers; // final text to its number
+    json_t *seen;     // every text in the datasets, whether or not its episodes are chosen
+    json_t *renames;  // old text to new
+    json_t *numbers;  // final text to its number
+    json_t *wordings; // other texts, to their task's number or SHARED; once published, to their own
 } TaskTable;
 
 // Checks the options `tasks` and `renames` as far as that needs no dataset.
@@ -23,10 +24,20 @@ tops_status tasks_note(TaskTable *table, const char *text, const char **kept, to
 // Call once, when every text has been noted.
 tops_status tasks_rename(TaskTable *table, const DataOptions *options, tops_error *error);
 
-tops_status tasks_number(TaskTable *table, const char *text, int32_t *number, tops_error *error);
+// The task keeps `text`, if it is renamed, and `wording` as its wordings.
+tops_status tasks_number(TaskTable *table, const char *text, const char *wording, int32_t *number,
+                         tops_error *error);
+void tasks_forget_numbers(TaskTable *table);
+int tasks_count(const TaskTable *table);
 
 // The number of the task without text, or -1.
 int32_t tasks_unnamed(const TaskTable *table);
 
-// Copies the numbered texts into `demos`.
-tops_status tasks_publish(Arena *arena, const TaskTable *table, Demos *demos, tops_error *error);
+// Copies the tasks and their wordings into `demos`. Call once, before the two below.
+tops_status tasks_publish(Arena *arena, TaskTable *table, Demos *demos, tops_error *error);
+
+// The index of a wording, or of the task's own text if that wording could mean another task.
+int32_t tasks_wording(const TaskTable *table, const char *wording, int32_t task);
+
+// Of wordings that several tasks share; or NULL.
+const char *tasks_warning(Arena *arena, const TaskTable *table);

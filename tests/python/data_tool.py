@@ -28,6 +28,7 @@ class Status(IntEnum):
 class Signal:
     spec: str
     parts: dict[str, list[int]]
+    columns: dict[str, list[int]]
     names: list[str]
     values: np.ndarray
 
@@ -40,10 +41,17 @@ class Demos:
     lengths: list[int]
     task_numbers: list[int]
     datasets: list[int]
+    wording_numbers: list[int]
+    episodes: list[int]
+    skipped: list[int]
     tasks: list[str]
     warnings: list[str]
     fps: float
     fingerprint: str
+    camera_spec: str
+    cameras: dict[str, list[int]]
+    wordings: list[list[Any]]
+    caches: list[str]
 
 
 def run_tool(*arguments: object) -> subprocess.CompletedProcess[str]:
@@ -51,17 +59,34 @@ def run_tool(*arguments: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
 
 
-def load(*arguments: object) -> Demos:
+def read_demos(path: Path) -> Demos:
+    with safe_open(path, "np") as file:
+        config = json.loads(file.metadata()["config"])
+        signals = [
+            Signal(**config.pop(name), values=file.get_tensor(name)) for name in ("state", "action")
+        ]
+        return Demos(*signals, *file.get_tensor("demos").T.tolist(), **config)
+
+
+def load_with_output(*arguments: object) -> tuple[Demos, bytes]:
     with tempfile.TemporaryDirectory() as folder:
-        result = run_tool(f"{folder}/out", *arguments)
-        assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-        with safe_open(f"{folder}/out", "np") as file:
-            config = json.loads(file.metadata()["config"])
-            signals = [
-                Signal(**config.pop(name), values=file.get_tensor(name))
-                for name in ("state", "action")
-            ]
-            return Demos(*signals, *file.get_tensor("demos").T.tolist(), **config)
+        command = ["dump_demos", f"{folder}/out", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, timeout=60)
+        assert (result.returncode, result.stderr.decode(errors="replace")) == (0, "")
+        return read_demos(Path(folder, "out")), result.stdout
+
+
+def load(*arguments: object) -> Demos:
+    demos, output = load_with_output(*arguments)
+    assert not output
+    return demos
+
+
+def load_pixels(side: int, *arguments: object) -> tuple[Demos, dict[str, np.ndarray]]:
+    """Also gives each camera's frames, as (frames, side, side, 3). It makes a cache."""
+    demos, output = load_with_output("--side", side, "--pixels", *arguments)
+    pixels = np.frombuffer(output, np.uint8).reshape(len(demos.cameras), -1, side, side, 3)
+    return demos, dict(zip(demos.cameras, pixels, strict=True))
 
 
 def assert_refused(arguments: list[object], *phrases: str, status: Status = Status.DATA) -> None:
