@@ -22,6 +22,7 @@ class Status(IntEnum):
     DATA = 3
     MEMORY = 4
     UNSUPPORTED = 5
+    INTERRUPTED = 9
 
 
 @dataclass
