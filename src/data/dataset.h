@@ -42,8 +42,8 @@ typedef struct Dataset {
     const Episode *episodes;
     json_t *warnings; // an array of strings, which grows as reading finds things that look wrong
 
-    // Writes one episode of a field that has no `problem`, as (frames, numbers in a frame).
-    // Not thread-safe.
+    // Writes one episode of a field that is no camera and has no `problem`, as (frames, numbers in
+    // a frame). Not thread-safe.
     tops_status (*read)(const struct Dataset *dataset, const Field *field, int64_t episode,
                         float *values, tops_error *error);
 

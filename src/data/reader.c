@@ -36,7 +36,8 @@ tops_status fields_publish(Arena *arena, FieldList *list, Dataset *dataset, tops
     for (Field *field = list->items; field < list->items + list->count; field++) {
         // Beside `actions`, `obs/actions` keeps its full name.
         for (int i = 0; i < list->count; i++)
-            if (strcmp(field->key, list->items[i].location) == 0)
+            if (field != &list->items[i] && (strcmp(field->key, list->items[i].location) == 0 ||
+                                             strcmp(field->key, list->items[i].key) == 0))
                 field->key = field->location;
         field->key = as_utf8(arena, field->key);
     }
@@ -76,6 +77,14 @@ ShapeText frame_shape_text(Shape shape) {
 
 bool frame_shapes_equal(Shape a, Shape b) {
     return a.rank == b.rank && memcmp(a.sizes, b.sizes, a.rank * sizeof a.sizes[0]) == 0;
+}
+
+PictureAxes picture_axes(Shape frame) {
+    const int64_t *sizes = frame.sizes;
+    if (frame.rank == 2)
+        return (PictureAxes){sizes[0], sizes[1], 1, false};
+    return sizes[0] < sizes[2] ? (PictureAxes){sizes[1], sizes[2], sizes[0], true}
+                               : (PictureAxes){sizes[0], sizes[1], sizes[2], false};
 }
 
 static int is_visible(const struct dirent *entry) {
@@ -118,6 +127,23 @@ tops_status list_keys(Arena *arena, json_t *set, Names *names, tops_error *error
     TRY(arena_check(arena, error));
     for (void *at = json_object_iter(set); at; at = json_object_iter_next(set, at))
         names->items[names->count++] = json_object_iter_key(at);
+    return TOPS_OK;
+}
+
+tops_status dataset_warn(const Dataset *dataset, tops_error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *warning = json_vsprintf(format, arguments);
+    va_end(arguments);
+    if (json_array_append_new(dataset->warnings, warning) != 0)
+        return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
+    return TOPS_OK;
+}
+
+tops_status check_file_size(uint64_t size, tops_error *error) {
+    if (size > MAX_BLOCK_BYTES)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED, "it is larger than %d MiB",
+                    MAX_BLOCK_BYTES >> 20);
     return TOPS_OK;
 }
 

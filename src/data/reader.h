@@ -9,6 +9,7 @@ enum {
     MAX_EPISODES = 10000000,
     MAX_FRAMES = INT32_MAX, // of one array
     MAX_NESTING = 64,
+    MAX_BLOCK_BYTES = 1 << 30, // of a file read whole, a decoded chunk, or the rows read together
     MAX_ARRAY_RANK = TENSOR_MAX_RANK + 1, // time, then a frame
 };
 
@@ -38,6 +39,13 @@ typedef struct {
 ShapeText frame_shape_text(Shape shape); // as in "(9, 2)"
 bool frame_shapes_equal(Shape a, Shape b);
 
+typedef struct {
+    int64_t height, width, channels;
+    bool channels_are_first;
+} PictureAxes;
+
+PictureAxes picture_axes(Shape frame); // of two axes or three
+
 // What a field is for, going by the words of its location and by its shape.
 FieldRole guess_role(const char *location, Shape shape);
 
@@ -52,6 +60,12 @@ tops_status list_hdf5_files(Arena *arena, const char *folder, Names *names, tops
 
 // The keys of a JSON object that serves as a set. They are borrowed.
 tops_status list_keys(Arena *arena, json_t *set, Names *names, tops_error *error);
+
+// Adds to the dataset's warnings. The text is UTF-8.
+tops_status dataset_warn(const Dataset *dataset, tops_error *error, const char *format, ...)
+    PRINTF_LIKE(3);
+
+tops_status check_file_size(uint64_t size, tops_error *error); // against MAX_BLOCK_BYTES
 
 // Fails, saying how to get the real file, if these first bytes are those of a Git LFS pointer.
 tops_status refuse_lfs_pointer(Bytes start, tops_error *error);

@@ -9,6 +9,9 @@ static const char observation_words[] = "obs observation observations";
 static const char other_time_words[] = "next prev previous last initial";
 static const char action_words[] = "action actions";
 static const char picture_words[] = "camera cam image images img rgb depth segmentation";
+static const char not_colour_words[] =
+    "depth depths disparity distance normals seg segmentation segmentations mask masks cloud "
+    "pointcloud xyz feature features embedding embeddings";
 static const char derived_words[] =
     "keypoint keypoints contacts reward rewards done dones success terminal terminated truncated "
     "time timestamp timestamps timestep index stage demo privileged mask cloud pointcloud lang "
@@ -35,13 +38,16 @@ static bool has_any(const char *text, const char *words) {
     return false;
 }
 
-// Channels come first or last. A stack of pose matrices is too small to pass without the name.
-static bool is_camera(const char *location, Shape shape) {
+// A stack of pose matrices is too small to pass without the name, and any table might be grey.
+static bool is_picture(const char *location, Shape shape) {
     enum { MOST_CHANNELS = 4, SHORTEST_SIDE = 8 };
-    if (shape.rank != 3 || MIN(shape.sizes[0], shape.sizes[2]) > MOST_CHANNELS)
+    if (shape.rank != 2 && shape.rank != 3)
         return false;
-    return MIN(shape.sizes[1], MAX(shape.sizes[0], shape.sizes[2])) >= SHORTEST_SIDE ||
-           has_any(location, picture_words);
+    PictureAxes axes = picture_axes(shape);
+    bool is_large = MIN(axes.height, axes.width) >= SHORTEST_SIDE;
+    bool is_named = has_any(location, picture_words);
+    return shape.rank == 2 ? is_large && is_named
+                           : axes.channels <= MOST_CHANNELS && (is_large || is_named);
 }
 
 static bool is_simulator_state(const char *location) {
@@ -53,8 +59,10 @@ FieldRole guess_role(const char *location, Shape shape) {
     bool is_observation = has_any(location, observation_words);
     if (has_any(location, other_time_words) || is_simulator_state(location))
         return FIELD_OTHER;
-    if (is_camera(location, shape))
-        return FIELD_CAMERA;
+    if (is_picture(location, shape))
+        return picture_axes(shape).channels == 2 || has_any(location, not_colour_words)
+                   ? FIELD_OTHER
+                   : FIELD_CAMERA;
     if (has_any(location, picture_words) || has_any(location, derived_words))
         return FIELD_OTHER;
     if (has_any(location, action_words))

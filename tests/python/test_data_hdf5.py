@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from data_tool import LFS_POINTER, Status, assert_refused, assert_same, describe, load, real_data
+from reader_tool import roles
 from writers import NUMBER_TYPES, joined, random_episodes, random_numbers, write_hdf5
 
 EPISODES = random_episodes([20, 1, 7])
@@ -212,9 +213,33 @@ def test_other_layouts_are_named(tmp_path):
     assert_refused([path], "no episodes")
     replace(path, "data", None)
     assert_refused([path], "no group /data")
-    replace(path, "action", np.ones((3, 14)))
-    replace(path, "observations/qpos", np.ones((3, 14)))
-    assert_refused([path], "ALOHA", status=Status.UNSUPPORTED)
+
+
+def test_libero_state_holds_nothing_twice_and_nothing_privileged(tmp_path):
+    observations = {
+        "ee_states": 6,
+        "ee_pos": 3,
+        "ee_ori": 3,
+        "gripper_states": 2,
+        "joint_states": 7,
+    }
+    others = {"action": 7, "/states": 79, "/robot_states": 9, "/rewards": (), "/dones": ()}
+    pictures = {
+        "agentview_rgb": (8, 8, 3),
+        "eye_in_hand_rgb": (8, 8, 3),
+        "agentview_depth": (8, 8, 1),
+    }
+    path = write_hdf5(tmp_path / "a.h5", random_episodes([3], observations | others | pictures))
+    assert {key: role for key, role in roles(path).items() if role != "other"} == {
+        "actions": "action",
+        "agentview_rgb": "camera",
+        "eye_in_hand_rgb": "camera",
+        "ee_states": "state",
+        "gripper_states": "state",
+        "joint_states": "state",
+    }
+    replace(path, "data/demo_0/obs/ee_states", None)
+    assert roles(path)["ee_pos"] == roles(path)["ee_ori"] == "state"
 
 
 def test_real_raw_robosuite():

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import h5py
 import numpy as np
 import zarr
@@ -88,6 +89,54 @@ def write_hdf5(
                 name = "actions" if key == "action" else key[1:] if key[0] == "/" else f"obs/{key}"
                 demo.create_dataset(name, data=values, **settings)
     return path
+
+
+def random_frames(frames: int, height: int = 16, width: int = 24, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).integers(0, 256, (frames, height, width, 3), np.uint8)
+
+
+def smooth_frames(frames: int, height: int = 16, width: int = 24, seed: int = 0) -> np.ndarray:
+    """Gentle gradients of a different colour in each frame, which survive JPEG."""
+    colours = np.random.default_rng(seed).integers(0, 200, (frames, 1, 1, 3))
+    slope = np.linspace(0, 20, height)[:, None, None] + np.linspace(0, 30, width)[:, None]
+    return (colours + slope).astype(np.uint8)
+
+
+def write_aloha(folder: Path, episodes: Sequence[Episode], *, pictures: str | None = None) -> Path:
+    """A file for each episode. Keys that start with "cam" go under observations/images.
+
+    With `pictures`, frames go through OpenCV's JPEG encoder as they do in ALOHA's recorders, and
+    are stored as "padded" rows, as "strings" of one length, or as "sequences" of their own lengths.
+    """
+    folder.mkdir(exist_ok=True)
+    for index, episode in enumerate(episodes):
+        with h5py.File(folder / f"episode_{index}.hdf5", "w") as file:
+            file.attrs.update(sim=False, compress=pictures is not None)
+            lengths = []
+            for key, values in episode.items():
+                if not key.startswith("cam"):
+                    file[key if "action" in key else f"observations/{key}"] = values
+                    continue
+                name = f"observations/images/{key}"
+                if pictures is None or "depth" in key:
+                    file.create_dataset(name, data=values, chunks=(1, *values.shape[1:]))
+                    continue
+                encoded = [cv2.imencode(".jpg", frame)[1] for frame in values]
+                lengths.append([len(picture) for picture in encoded])
+                file[name] = store_pictures(encoded, pictures)
+            if lengths:
+                file["compress_len"] = np.float32(lengths)
+    return folder
+
+
+def store_pictures(encoded: Sequence[np.ndarray], way: str) -> np.ndarray:
+    strings = np.array([picture.tobytes() for picture in encoded])
+    if way != "sequences":
+        return strings if way == "strings" else strings.view(np.uint8).reshape(len(encoded), -1)
+    sequences = np.empty(len(encoded), h5py.vlen_dtype(np.uint8))
+    for index, picture in enumerate(encoded):
+        sequences[index] = picture
+    return sequences
 
 
 NUMBER_TYPES = ["?", "i1", "u1"] + [

@@ -1,1 +1,2 @@
-add_reader(hdf5 SOURCES objects.c robomimic.c PACKAGES hdf5)
+add_reader(hdf5 SOURCES aloha.c frames.c objects.c recording.c robomimic.c survey.c
+           ../arrays/camera.c PACKAGES hdf5)

@@ -1,5 +1,7 @@
 #include "data/hdf5/objects.h"
 
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_ATTRIBUTE_BYTES = 64 << 20 };
@@ -10,8 +12,16 @@ void h5_release(hid_t *handle) {
     *handle = H5I_INVALID_HID;
 }
 
-void h5_silence(void) {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+int h5_enter(void) {
+    pthread_mutex_lock(&library_lock);
+    return H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // a setting of each thread
+}
+
+void h5_leave(const int *entered) {
+    (void)entered;
+    pthread_mutex_unlock(&library_lock);
 }
 
 static herr_t append_cause(unsigned depth, const H5E_error2_t *entry, void *error) {
@@ -130,22 +140,103 @@ static tops_status check_filters(hid_t array, tops_error *error) {
     return TOPS_OK;
 }
 
-tops_status h5_read(hid_t array, int64_t count, float *values, tops_error *error) {
+static bool is_byte_type(hid_t type) {
+    return H5Tget_class(type) == H5T_INTEGER && H5Tget_size(type) == 1 &&
+           H5Tget_sign(type) == H5T_SGN_NONE;
+}
+
+bool h5_holds_bytes(hid_t array) {
+    SCOPED_HANDLE type = H5Dget_type(array);
+    return is_byte_type(type);
+}
+
+// Rows of uint8, strings of one length, or sequences of uint8.
+bool h5_holds_records(hid_t array, int64_t *frames) {
+    SCOPED_HANDLE type = H5Dget_type(array);
+    SCOPED_HANDLE element = H5Tget_super(type);
+    SCOPED_HANDLE space = H5Dget_space(array);
+    hsize_t extents[H5S_MAX_RANK] = {0};
+    int rank = H5Sget_simple_extent_dims(space, extents, NULL);
+    bool is_record_type = H5Tget_class(type) == H5T_STRING
+                              ? H5Tis_variable_str(type) == 0
+                              : H5Tget_class(type) == H5T_VLEN && is_byte_type(element);
+    *frames = (int64_t)MIN(extents[0], INT64_MAX);
+    return rank == 2 ? is_byte_type(type) : rank == 1 && is_record_type;
+}
+
+tops_status h5_check_readable(hid_t array, tops_error *error) {
     TRY(check_filters(array, error));
+    SCOPED_HANDLE space = H5Dget_space(array);
     H5D_space_status_t written;
     if (H5Dget_space_status(array, &written) < 0)
         return fail_with_cause(error, "it is damaged");
-    if (count > 0 && written != H5D_SPACE_STATUS_ALLOCATED)
+    if (H5Sget_simple_extent_npoints(space) > 0 && written != H5D_SPACE_STATUS_ALLOCATED)
         return FAIL(error, TOPS_ERROR_DATA, "some or all of its values were never written");
+    return TOPS_OK;
+}
+
+int64_t h5_chunk_frames(hid_t array) {
+    SCOPED_HANDLE creation = H5Dget_create_plist(array);
+    hsize_t frames;
+    return H5Pget_chunk(creation, 1, &frames) > 0 ? (int64_t)MIN(frames, MAX_FRAMES) : 1;
+}
+
+// The count of elements in one frame. It is a double because the file may claim anything.
+static double count_in_frame(hid_t array) {
+    SCOPED_HANDLE space = H5Dget_space(array);
+    hsize_t sizes[H5S_MAX_RANK];
+    double count = 1;
+    for (int axis = H5Sget_simple_extent_dims(space, sizes, NULL) - 1; axis > 0; axis--)
+        count *= sizes[axis];
+    return count;
+}
+
+static tops_status read_as(hid_t type, hid_t array, int64_t first, int64_t frames, void *values,
+                           tops_error *error) {
+    SCOPED_HANDLE stored = H5Dget_space(array);
+    hsize_t start[H5S_MAX_RANK] = {first}, sizes[H5S_MAX_RANK];
+    int rank = H5Sget_simple_extent_dims(stored, sizes, NULL);
+    sizes[0] = frames;
+    SCOPED_HANDLE memory = H5Screate_simple(rank, sizes, NULL);
+    if (H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, sizes, NULL) < 0 ||
+        H5Dread(array, type, memory, stored, H5P_DEFAULT, values) < 0)
+        return fail_with_cause(error, "its values are damaged");
+    return TOPS_OK;
+}
+
+tops_status h5_read_bytes(hid_t array, int64_t first, int64_t frames, uint8_t *values,
+                          tops_error *error) {
+    return read_as(H5T_NATIVE_UINT8, array, first, frames, values, error);
+}
+
+tops_status h5_read_floats(hid_t array, int64_t first, int64_t frames, float *values,
+                           tops_error *error) {
     // HDF5 rounds ties its own way when it narrows foreign types, so it only widens here.
     SCOPED_ARENA(scratch);
+    int64_t count = frames * (int64_t)count_in_frame(array);
     double *wide = NEW(&scratch, double, count);
     TRY(arena_check(&scratch, error));
-    if (H5Dread(array, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, wide) < 0)
-        return fail_with_cause(error, "its values are damaged");
+    TRY(read_as(H5T_NATIVE_DOUBLE, array, first, frames, wide, error));
     for (int64_t i = 0; i < count; i++)
         values[i] = (float)wide[i];
     return TOPS_OK;
+}
+
+tops_status h5_read_record(Arena *arena, hid_t array, int64_t frame, Bytes *record,
+                           tops_error *error) {
+    SCOPED_HANDLE type = H5Dget_type(array);
+    if (H5Tget_class(type) == H5T_VLEN) {
+        hvl_t sequence = {0};
+        TRY(read_as(type, array, frame, 1, &sequence, error));
+        *record = (Bytes){arena_defer(arena, free, sequence.p), (int64_t)sequence.len};
+        return arena_check(arena, error);
+    }
+    uint64_t size = (uint64_t)MIN(count_in_frame(array) * H5Tget_size(type), 0x1p62);
+    TRY(check_file_size(size, error));
+    void *data = NEW(arena, char, size);
+    TRY(arena_check(arena, error));
+    *record = (Bytes){data, (int64_t)size};
+    return read_as(type, array, frame, 1, data, error);
 }
 
 static void free_hdf5_memory(void *memory) {

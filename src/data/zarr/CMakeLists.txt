@@ -1,4 +1,5 @@
 add_reader(zarr SOURCES array.c codec.c layout.c replay_buffer.c store.c
+           ../arrays/archive.c ../arrays/camera.c ../arrays/numbers.c
            PACKAGES blosc libzstd zlib libzip)
 
 if(TOPS_TESTS)

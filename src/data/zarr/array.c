@@ -48,6 +48,50 @@ static int64_t index_in_band(const Array *array, Position position) {
     return index;
 }
 
+static void set_cell(NumberType type, void *cells, int64_t index, double value) {
+    if (type.size == 1)
+        ((uint8_t *)cells)[index] = value >= 0 && value <= UINT8_MAX ? (uint8_t)value : 0;
+    else if (type.size == 4)
+        ((float *)cells)[index] = (float)value;
+    else
+        ((double *)cells)[index] = value;
+}
+
+// Gives the fill value to a block that was left out.
+static void fill_block(Array *array, const Encoding *block, Position origin) {
+    const Layout *layout = &array->layout;
+    Position position = origin, end = clip(layout, block_end(layout, block, origin));
+    do
+        set_cell(array->cell, array->band.cells, index_in_band(array, position), layout->fill);
+    while (advance(&position, layout->rank, origin, end, NULL));
+}
+
+// The last axes of a chunk often lie just as they do in the band. Returns the first such axis, and
+// the length of the runs that they make.
+static int find_runs(const Layout *layout, const Encoding *chunk, Position origin, Position end,
+                     int64_t *length) {
+    int axis = layout->rank;
+    for (*length = 1; axis > 0 && chunk->axes[axis - 1] == axis - 1;) {
+        axis--;
+        *length *= end.at[axis] - origin.at[axis];
+        if (chunk->sizes[axis] != layout->sizes[axis])
+            break;
+    }
+    return axis;
+}
+
+static void place_run(Array *array, int64_t index, const char *stored, int64_t length,
+                      bool big_endian) {
+    NumberType type = array->layout.type;
+    if (number_types_equal(type, array->cell) && !big_endian) {
+        memcpy(array->band.cells + index * type.size, stored, length * type.size);
+        return;
+    }
+    for (int64_t i = 0; i < length; i++)
+        set_cell(array->cell, array->band.cells, index + i,
+                 number_from_bits(type, load_bits(stored + i * type.size, type.size, big_endian)));
+}
+
 static tops_status place_chunk(Array *array, const Encoding *chunk, Position origin, Bytes bytes,
                                tops_error *error) {
     const Layout *layout = &array->layout;
@@ -61,13 +105,14 @@ static tops_status place_chunk(Array *array, const Encoding *chunk, Position ori
                     "it is truncated or damaged: it holds %" PRId64 " bytes instead of %" PRId64,
                     bytes.size, size);
     Position position = origin, end = clip(layout, block_end(layout, chunk, origin));
+    int64_t run_length;
+    int outer_rank = find_runs(layout, chunk, origin, end, &run_length);
     do {
         const char *stored = bytes.data;
-        for (int axis = 0; axis < layout->rank; axis++)
+        for (int axis = 0; axis < outer_rank; axis++)
             stored += (position.at[axis] - origin.at[axis]) * strides[axis];
-        array->band.values[index_in_band(array, position)] =
-            number_from_bits(layout->type, load_bits(stored, layout->type.size, chunk->big_endian));
-    } while (advance(&position, layout->rank, origin, end, NULL));
+        place_run(array, index_in_band(array, position), stored, run_length, chunk->big_endian);
+    } while (advance(&position, outer_rank, origin, end, NULL));
     return TOPS_OK;
 }
 
@@ -90,8 +135,12 @@ static tops_status place_shard(Array *array, const Encoding *shard, Position ori
         uint64_t offset = load_bits(entry, 8, shard->big_endian);
         uint64_t size = load_bits(entry + 8, 8, shard->big_endian);
         entry += SHARD_ENTRY_BYTES;
-        if ((offset & size) == UINT64_MAX || !is_inside(&array->layout, position))
+        if (!is_inside(&array->layout, position))
             continue;
+        if ((offset & size) == UINT64_MAX) {
+            fill_block(array, shard->inner, position);
+            continue;
+        }
         if (offset > (uint64_t)bytes.size || size > bytes.size - offset)
             return FAIL(error, TOPS_ERROR_DATA, "it is truncated: its index points past its end");
         TRY(place_block(array, shard->inner, position, (Bytes){data + offset, size}, error));
@@ -134,6 +183,7 @@ static tops_status load_named_block(Array *array, const char *name, Position ori
     TRY(store_read(&scratch, array->store, name, &bytes, error));
     if (bytes.data)
         return place_block(array, &array->layout.block, origin, bytes, error);
+    fill_block(array, &array->layout.block, origin);
     mark_absent(array, origin);
     return TOPS_OK;
 }
@@ -148,13 +198,13 @@ static tops_status load_block(Array *array, Position origin, tops_error *error) 
 static tops_status allocate_band(Array *array, tops_error *error) {
     int64_t rows = MIN(array->layout.block.sizes[0], array->layout.sizes[0]);
     int64_t columns = shape_count(array->layout.frame);
-    if (rows * columns > MAX_ZARR_BYTES / (int64_t)sizeof(double))
+    if (rows * columns > MAX_BLOCK_BYTES / array->cell.size)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "its chunks span %" PRId64 " frames of %" PRId64
                     " numbers, too many to read at once",
                     rows, columns);
-    if (!array->band.values) {
-        array->band.values = NEW(array->arena, double, rows *columns);
+    if (!array->band.cells) {
+        array->band.cells = arena_alloc(array->arena, rows * columns, array->cell.size);
         array->band.is_absent = NEW(array->arena, bool, columns);
     }
     return arena_check(array->arena, error);
@@ -167,10 +217,7 @@ static tops_status load_band(Array *array, int64_t row, tops_error *error) {
     band->first = row - row % layout->block.sizes[0];
     band->rows = 0; // until it is whole
     int64_t rows = MIN(layout->block.sizes[0], layout->sizes[0] - band->first);
-    int64_t columns = shape_count(layout->frame);
-    for (int64_t i = 0; i < rows * columns; i++)
-        band->values[i] = layout->fill;
-    memset(band->is_absent, false, columns);
+    memset(band->is_absent, false, shape_count(layout->frame));
 
     Position begin = {{band->first}}, origin = begin, end;
     memcpy(end.at, layout->sizes, sizeof end.at);
@@ -182,12 +229,28 @@ static tops_status load_band(Array *array, int64_t row, tops_error *error) {
     return TOPS_OK;
 }
 
-tops_status array_row(Array *array, int64_t row, const double **values, tops_error *error) {
+tops_status array_row(Array *array, int64_t row, const void **cells, tops_error *error) {
     const Band *band = &array->band;
     if (row < band->first || row >= band->first + band->rows)
         TRY(load_band(array, row, error));
-    *values = band->values + (row - band->first) * shape_count(array->layout.frame);
+    *cells =
+        band->cells + (row - band->first) * shape_count(array->layout.frame) * array->cell.size;
     return TOPS_OK;
+}
+
+static const char *name_at(Arena *arena, const Array *array, int64_t row, int64_t column) {
+    Position position = {{row}};
+    for (int axis = array->layout.rank - 1; axis > 0; axis--) {
+        position.at[axis] = column % array->layout.sizes[axis];
+        column /= array->layout.sizes[axis];
+    }
+    return block_name(arena, array, position);
+}
+
+const char *array_absent_block(Arena *arena, const Array *array) {
+    const Band *band = &array->band;
+    const bool *absent = memchr(band->is_absent, true, shape_count(array->layout.frame));
+    return absent ? name_at(arena, array, band->first, absent - band->is_absent) : NULL;
 }
 
 // A true run of fill values spills into the stored blocks, since it does not start and stop where
@@ -202,12 +265,7 @@ typedef struct {
 
 static tops_status fail_lost(const Array *array, int64_t row, int64_t column, tops_error *error) {
     SCOPED_ARENA(scratch);
-    Position position = {{row}};
-    for (int64_t axis = array->layout.rank - 1, rest = column; axis > 0; axis--) {
-        position.at[axis] = rest % array->layout.sizes[axis];
-        rest /= array->layout.sizes[axis];
-    }
-    const char *name = block_name(&scratch, array, position);
+    const char *name = name_at(&scratch, array, row, column);
     TRY(arena_check(&scratch, error));
     return FAIL(error, TOPS_ERROR_DATA,
                 "chunk %s is missing: it would read as %g, which column %" PRId64
@@ -223,15 +281,16 @@ tops_status array_judge_absences(Array *array, int64_t *absent_count, tops_error
     TRY(arena_check(&scratch, error));
     *absent_count = 0;
     for (int64_t row = 0; row < array->layout.sizes[0]; row++) {
-        const double *values;
-        TRY(array_row(array, row, &values, error));
+        const void *cells;
+        TRY(array_row(array, row, &cells, error));
+        const float *values = cells;
         for (int64_t column = 0; column < columns; column++) {
             ColumnEvidence *seen = &evidence[column];
             bool is_absent = array->band.is_absent[column];
             *absent_count += is_absent;
             if (!is_absent) {
-                seen->holds_fill |= values[column] == array->layout.fill;
-                seen->holds_fraction |= values[column] != floor(values[column]);
+                seen->holds_fill |= values[column] == (float)array->layout.fill;
+                seen->holds_fraction |= values[column] != floorf(values[column]);
             } else if (!seen->has_gap && array->band.rows >= SHORTEST_TELLING_BLOCK) {
                 seen->has_gap = true;
                 seen->gap_row = row;

@@ -1,8 +1,10 @@
 #include "data/zarr/codec.h"
 
+#include "data/arrays/numbers.h"
+#include "data/media/media.h"
+
 #define ZLIB_CONST
 #include <blosc.h>
-#include <math.h>
 #include <string.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -67,6 +69,23 @@ static tops_status decode_crc32c(Arena *arena, int64_t limit, Bytes *bytes, tops
     return TOPS_OK;
 }
 
+static tops_status decode_picture(Arena *arena, int64_t limit, Bytes *bytes, tops_error *error) {
+    (void)limit; // a picture has limits of its own
+    Image image;
+    TRY(media_decode_picture(arena, *bytes, &image, error));
+    int64_t row_size = 3L * image.width;
+    uint8_t *out = NEW(arena, uint8_t, image.height *row_size);
+    TRY(arena_check(arena, error));
+    for (int row = 0; row < image.height; row++)
+        memcpy(out + row * row_size, image.pixels + row * image.stride, row_size);
+    *bytes = (Bytes){out, image.height * row_size};
+    return TOPS_OK;
+}
+
+bool codec_is_for_pictures(Decoder *decoder) {
+    return decoder == decode_picture;
+}
+
 Decoder *codec_find(const char *name) {
     static const struct {
         const char *name;
@@ -75,7 +94,9 @@ Decoder *codec_find(const char *name) {
                   {"zstd", decode_zstd},
                   {"gzip", decode_deflate},
                   {"zlib", decode_deflate},
-                  {"crc32c", decode_crc32c}};
+                  {"crc32c", decode_crc32c},
+                  {"imagecodecs_jpeg", decode_picture},
+                  {"imagecodecs_png", decode_picture}};
     static const char prefix[] = "numcodecs."; // zarr 3's name for a codec of zarr 2
     if (strncmp(name, prefix, strlen(prefix)) == 0)
         name += strlen(prefix);
@@ -83,42 +104,4 @@ Decoder *codec_find(const char *name) {
         if (strcmp(name, codecs[i].name) == 0)
             return codecs[i].decode;
     return NULL;
-}
-
-uint64_t load_bits(const void *bytes, int size, bool big_endian) {
-    uint64_t bits = 0;
-    for (int i = 0; i < size; i++)
-        bits = bits << 8 | ((const uint8_t *)bytes)[big_endian ? i : size - 1 - i];
-    return bits;
-}
-
-static double half_from_bits(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-    double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                       : exponent == 0 ? ldexp(fraction, -24)
-                                       : ldexp(fraction + 1024, exponent - 25);
-    return bits >> 15 & 1 ? -magnitude : magnitude;
-}
-
-static double float_from_bits(int size, uint64_t bits) {
-    union {
-        uint64_t bits;
-        float as_float;
-        double as_double;
-    } number = {bits};
-    return size == 2 ? half_from_bits(bits) : size == 4 ? number.as_float : number.as_double;
-}
-
-// Past 2^53 a double would round, and rounding twice can miss the nearest float.
-static double whole_number(uint64_t magnitude) {
-    return magnitude >> 53 ? (double)(float)magnitude : (double)magnitude;
-}
-
-double number_from_bits(NumberType type, uint64_t bits) {
-    if (type.kind == 'f')
-        return float_from_bits(type.size, bits);
-    if (type.kind == 'b')
-        return bits != 0;
-    uint64_t sign = UINT64_C(1) << (8 * type.size - 1);
-    return type.kind == 'i' && bits & sign ? -whole_number(2 * sign - bits) : whole_number(bits);
 }

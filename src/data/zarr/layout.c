@@ -1,7 +1,5 @@
 #include "data/zarr/layout.h"
 
-#include "data/zarr/store.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,10 +89,10 @@ static tops_status parse_fill(const json_t *metadata, Layout *layout, tops_error
 }
 
 static tops_status set_limit(Encoding *block, double bytes, tops_error *error) {
-    if (bytes > MAX_ZARR_BYTES)
+    if (bytes > MAX_BLOCK_BYTES)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "it claims chunks of %.0f MiB, and the limit is %d MiB", bytes / (1 << 20),
-                    MAX_ZARR_BYTES >> 20);
+                    MAX_BLOCK_BYTES >> 20);
     // Between two codecs lie a header and data that may have grown a little.
     block->limit = (int64_t)(bytes * 1.01) + 256;
     return TOPS_OK;
@@ -112,10 +110,20 @@ static tops_status parse_block_sizes(const json_t *sizes, const Layout *layout, 
     return set_limit(block, bytes, error);
 }
 
-static tops_status add_decoder(const json_t *codec, Encoding *block, tops_error *error) {
+static bool holds_one_picture(const Layout *layout, const Encoding *chunk) {
+    return number_types_equal(layout->type, TYPE_UINT8) && layout->rank == 4 &&
+           chunk->sizes[0] == 1 && chunk->sizes[3] == 3 && chunk->axes[3] == 3;
+}
+
+static tops_status add_decoder(const json_t *codec, const Layout *layout, Encoding *block,
+                               tops_error *error) {
     Decoder *decoder = codec_find(name_of(codec));
     if (!decoder)
         return fail_unknown(error, "codec", name_of(codec));
+    if (codec_is_for_pictures(decoder) && !holds_one_picture(layout, block))
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "tops reads the codec '%s' only for uint8 chunks of (1, height, width, 3)",
+                    name_of(codec));
     if (block->decoder_count == MAX_DECODERS)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED, "it chains more than %d codecs", MAX_DECODERS);
     block->decoders[block->decoder_count++] = decoder;
@@ -136,8 +144,8 @@ static tops_status parse_version_2(json_t *metadata, Layout *layout, tops_error 
     size_t index;
     json_t *filter, *compressor = json_object_get(metadata, "compressor");
     json_array_foreach (json_object_get(metadata, "filters"), index, filter)
-        TRY(add_decoder(filter, chunk, error));
-    return json_is_object(compressor) ? add_decoder(compressor, chunk, error) : TOPS_OK;
+        TRY(add_decoder(filter, layout, chunk, error));
+    return json_is_object(compressor) ? add_decoder(compressor, layout, chunk, error) : TOPS_OK;
 }
 
 static tops_status parse_transpose(const json_t *settings, int rank, Encoding *chunk,
@@ -189,7 +197,7 @@ static tops_status parse_shard(Arena *arena, const json_t *settings, const Layou
             return fail_invalid(error, "shard shape");
         shard->inner_count *= shard->sizes[axis] / inner->sizes[axis];
     }
-    shard->limit = MIN(shard->inner_count * (inner->limit + SHARD_ENTRY_BYTES), MAX_ZARR_BYTES);
+    shard->limit = MIN(shard->inner_count * (inner->limit + SHARD_ENTRY_BYTES), MAX_BLOCK_BYTES);
     return parse_shard_index(settings, shard, error);
 }
 
@@ -202,7 +210,7 @@ static tops_status parse_codecs(Arena *arena, const json_t *codecs, const Layout
     json_array_foreach (codecs, index, codec) {
         const char *name = name_of(codec);
         if (is_bytes) {
-            TRY(add_decoder(codec, block, error));
+            TRY(add_decoder(codec, layout, block, error));
         } else if (strcmp(name, "transpose") == 0) {
             TRY(parse_transpose(settings_of(codec), layout->rank, block, error));
         } else if (strcmp(name, "bytes") == 0) {

@@ -1,6 +1,7 @@
 // How one array is stored, from the metadata of zarr 2 or zarr 3.
 #pragma once
 
+#include "data/arrays/numbers.h"
 #include "data/reader.h"
 #include "data/zarr/codec.h"
 

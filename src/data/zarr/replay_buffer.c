@@ -1,5 +1,6 @@
 // The replay buffer of Diffusion Policy and UMI: each data/KEY joined over all the episodes, and
 // meta/episode_ends to cut them apart.
+#include "data/arrays/camera.h"
 #include "data/zarr/array.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ typedef struct {
 
 typedef struct {
     Array array;
+    Camera camera;
     bool absences_are_accepted;
 } FieldReader;
 
@@ -50,8 +52,9 @@ static tops_status read_episode_ends(ReplayBuffer *buffer, json_t *metadata, Arr
     buffer->starts = NEW(buffer->arena, int64_t, count + 1);
     TRY(arena_check(buffer->arena, error));
     for (int64_t i = 0; i < count; i++) {
-        const double *end;
-        TRY(array_row(ends, i, &end, error));
+        const void *cell;
+        TRY(array_row(ends, i, &cell, error));
+        const double *end = cell;
         int64_t start = buffer->starts[i];
         // Only a first episode that is empty ends at the fill value.
         if (ends->band.is_absent[0] && (i > 0 || count == 1))
@@ -63,7 +66,7 @@ static tops_status read_episode_ends(ReplayBuffer *buffer, json_t *metadata, Arr
         buffer->frames = buffer->starts[i + 1] = (int64_t)*end;
         const char *name =
             arena_format(buffer->arena, "rows %" PRId64 ":%" PRId64, start, buffer->frames);
-        episodes[i] = (Episode){name, "", buffer->frames - start};
+        episodes[i] = (Episode){.name = name, .task = "", .frames = buffer->frames - start};
     }
     dataset->episodes = episodes;
     dataset->episode_count = count;
@@ -72,7 +75,10 @@ static tops_status read_episode_ends(ReplayBuffer *buffer, json_t *metadata, Arr
 
 static tops_status find_episodes(ReplayBuffer *buffer, Dataset *dataset, tops_error *error) {
     SCOPED_ARENA(scratch);
-    Array ends = {.arena = &scratch, .store = &buffer->store, .location = "meta/episode_ends"};
+    Array ends = {.arena = &scratch,
+                  .store = &buffer->store,
+                  .location = "meta/episode_ends",
+                  .cell = TYPE_DOUBLE};
     json_t *metadata;
     TRY(read_metadata(&scratch, &buffer->store, ends.location, &metadata, error));
     if (!metadata)
@@ -81,6 +87,31 @@ static tops_status find_episodes(ReplayBuffer *buffer, Dataset *dataset, tops_er
                     "copied), so it is not a zarr replay buffer");
     return error_context(read_episode_ends(buffer, metadata, &ends, dataset, error), error, "%s",
                          ends.location);
+}
+
+// A lost chunk cannot be told from one that was left out for being blank, so neither is accepted.
+static tops_status read_stored_frame(const Dataset *dataset, const Field *field, int64_t episode,
+                                     int64_t frame, const void **values, tops_error *error) {
+    const ReplayBuffer *buffer = dataset->reader;
+    Array *array = &((FieldReader *)field->reader)->array;
+    TRY(array_row(array, buffer->starts[episode] + frame, values, error));
+    SCOPED_ARENA(scratch);
+    const char *absent = array_absent_block(&scratch, array);
+    if (absent)
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "chunk %s is missing, so its frames would be blank. Copy the dataset again or, "
+                    "if they are blank, write it with write_empty_chunks=True",
+                    absent);
+    return arena_check(&scratch, error);
+}
+
+static tops_status describe_camera(Field *field, tops_error *error) {
+    FieldReader *reader = field->reader;
+    bool holds_bytes = number_types_equal(reader->array.layout.type, TYPE_UINT8);
+    reader->array.cell = holds_bytes ? TYPE_UINT8 : TYPE_FLOAT;
+    reader->camera =
+        (Camera){.read = read_stored_frame, .stored = field->shape, .holds_bytes = holds_bytes};
+    return camera_set_shape(&reader->camera, field, error);
 }
 
 // Fills in as much of the field as can be known before something fails.
@@ -93,6 +124,8 @@ static tops_status describe_array(ReplayBuffer *buffer, json_t *metadata, Field 
     TRY(layout_parse_contents(metadata, layout, error));
     field->shape = layout->frame;
     field->role = guess_role(field->location, field->shape);
+    if (field->role == FIELD_CAMERA)
+        TRY(describe_camera(field, error));
     if (layout->sizes[0] != buffer->frames)
         return FAIL(error, TOPS_ERROR_DATA,
                     "it has %" PRId64 " rows, but meta/episode_ends ends at %" PRId64,
@@ -113,7 +146,8 @@ static tops_status add_node(ReplayBuffer *buffer, const char *location, tops_err
 
     FieldReader *reader = NEW(buffer->arena, FieldReader, 1);
     TRY(arena_check(buffer->arena, error));
-    reader->array = (Array){.arena = buffer->arena, .store = &buffer->store, .location = location};
+    reader->array = (Array){
+        .arena = buffer->arena, .store = &buffer->store, .location = location, .cell = TYPE_FLOAT};
     Field field = {.key = strchr(location, '/') + 1,
                    .shape = SHAPE(1),
                    .role = guess_role(location, SHAPE(1)),
@@ -151,13 +185,10 @@ static tops_status accept_absences(const Dataset *dataset, const Field *field, t
         return FAIL(error, TOPS_ERROR_DATA,
                     "all its chunks are missing, so every value would read as %g", layout->fill);
     reader->absences_are_accepted = true;
-    json_t *warning =
-        json_sprintf("%" PRId64 " of the %" PRId64 " numbers of key '%s' have no chunk "
-                     "file and read as %g: right only if the writer left them out",
-                     absent, all, field->key, layout->fill);
-    if (json_array_append_new(dataset->warnings, warning) != 0)
-        return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
-    return TOPS_OK;
+    return dataset_warn(dataset, error,
+                        "%" PRId64 " of the %" PRId64 " numbers of key '%s' have no chunk "
+                        "file and read as %g: right only if the writer left them out",
+                        absent, all, field->key, layout->fill);
 }
 
 static tops_status read_episode(const Dataset *dataset, const Field *field, int64_t episode,
@@ -166,14 +197,19 @@ static tops_status read_episode(const Dataset *dataset, const Field *field, int6
     FieldReader *reader = field->reader;
     int64_t size = shape_count(field->shape);
     for (int64_t row = buffer->starts[episode]; row < buffer->starts[episode + 1]; row++) {
-        const double *stored;
+        const void *stored;
         TRY(array_row(&reader->array, row, &stored, error));
-        for (int64_t i = 0; i < size; i++)
-            *values++ = (float)stored[i];
+        values = mempcpy(values, stored, size * sizeof *values);
     }
     if (reader->array.has_met_absence && !reader->absences_are_accepted)
         return accept_absences(dataset, field, error);
     return TOPS_OK;
+}
+
+static tops_status read_frames(const Dataset *dataset, const Field *field, int64_t episode,
+                               FrameSink *sink, void *context, tops_error *error) {
+    FieldReader *reader = field->reader;
+    return camera_read_frames(&reader->camera, dataset, field, episode, sink, context, error);
 }
 
 tops_status tops_reader_open(Arena *arena, Dataset *dataset, tops_error *error) {
@@ -182,6 +218,7 @@ tops_status tops_reader_open(Arena *arena, Dataset *dataset, tops_error *error) 
     buffer->arena = arena;
     dataset->reader = buffer;
     dataset->read = read_episode;
+    dataset->read_frames = read_frames;
     TRY(store_open(arena, dataset->path, &buffer->store, error));
     TRY(find_episodes(buffer, dataset, error));
     TRY(find_fields(buffer, "data", error));

@@ -1,17 +1,10 @@
 #include "data/zarr/store.h"
 
+#include "data/arrays/archive.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <zip.h>
-
-static void close_zip(void *zip) {
-    zip_discard(zip);
-}
-
-static void close_entry(void *entry) {
-    zip_fclose(entry);
-}
 
 // The dataset's root is what comes before meta/episode_ends: nothing, or the folder that was
 // zipped.
@@ -52,25 +45,9 @@ tops_status store_open(Arena *arena, const char *path, Store *store, tops_error 
         *store = (Store){.folder = path};
         return TOPS_OK;
     }
-    int code;
-    zip_t *zip = zip_open(path, ZIP_RDONLY, &code);
-    if (!zip) {
-        zip_error_t problem;
-        zip_error_init_with_code(&problem, code);
-        error_set(error, "the zip is truncated or damaged: %s", zip_error_strerror(&problem));
-        zip_error_fini(&problem);
-        return TOPS_ERROR_DATA;
-    }
-    *store = (Store){.zip = arena_defer(arena, close_zip, zip)};
-    TRY(arena_check(arena, error));
+    *store = (Store){0};
+    TRY(archive_open(arena, path, &store->zip, error));
     return index_entries(arena, store, error);
-}
-
-static tops_status check_size(uint64_t size, tops_error *error) {
-    if (size > MAX_ZARR_BYTES)
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED, "it is larger than %d MiB",
-                    MAX_ZARR_BYTES >> 20);
-    return TOPS_OK;
 }
 
 static tops_status read_from_folder(Arena *arena, const Store *store, const char *name,
@@ -83,34 +60,15 @@ static tops_status read_from_folder(Arena *arena, const Store *store, const char
         return TOPS_OK;
     if (stat(path, &about) != 0)
         return file_fail(error, "open", path);
-    TRY(check_size(about.st_size, error));
+    TRY(check_file_size(about.st_size, error));
     return file_read(arena, path, contents, error);
 }
 
 static tops_status read_from_zip(Arena *arena, const Store *store, const char *name,
                                  Bytes *contents, tops_error *error) {
     const json_t *index = json_object_get(store->entries, name);
-    if (!index)
-        return TOPS_OK;
-    SCOPED_ARENA(scratch);
-    zip_stat_t about;
-    zip_file_t *entry = zip_stat_index(store->zip, json_integer_value(index), 0, &about) == 0
-                            ? zip_fopen_index(store->zip, about.index, 0)
-                            : NULL;
-    if (!entry)
-        return FAIL(error, TOPS_ERROR_DATA, "cannot unzip it: %s", zip_strerror(store->zip));
-    arena_defer(&scratch, close_entry, entry);
-    TRY(arena_check(&scratch, error));
-    TRY(check_size(about.size, error));
-    char *data = NEW(arena, char, about.size + 1);
-    TRY(arena_check(arena, error));
-    // libzip compares the checksum only when a read meets the end.
-    if (zip_fread(entry, data, about.size) != (int64_t)about.size ||
-        zip_fread(entry, data + about.size, 1) != 0)
-        return FAIL(error, TOPS_ERROR_DATA, "it is damaged in the zip: %s",
-                    zip_file_strerror(entry));
-    *contents = (Bytes){data, (int64_t)about.size};
-    return TOPS_OK;
+    return index ? archive_read(arena, store->zip, json_integer_value(index), contents, error)
+                 : TOPS_OK;
 }
 
 tops_status store_read(Arena *arena, const Store *store, const char *name, Bytes *contents,

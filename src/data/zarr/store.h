@@ -3,8 +3,6 @@
 
 #include "data/reader.h"
 
-enum { MAX_ZARR_BYTES = 1 << 30 }; // of one file, one decoded chunk, or the rows read together
-
 typedef struct {
     const char *folder; // NULL for a zip
     struct zip *zip;
