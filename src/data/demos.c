@@ -3,6 +3,7 @@
 
 #include "data/agreement.h"
 #include "data/cache.h"
+#include "data/fields.h"
 #include "data/holdout.h"
 #include "data/idle.h"
 #include "data/reader.h"
@@ -27,8 +28,7 @@ static tops_status check_options(const DataOptions *options, int path_count, Ran
     if (options->image_side < 0 || options->image_side > MAX_RESIZED_SIDE)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "images are resized to at most %d pixels, not %d",
                     MAX_RESIZED_SIDE, options->image_side);
-    const char *text = options->episodes ? options->episodes : ":";
-    return error_context(spec_parse_range(text, episodes, error), error, "--episodes '%s'", text);
+    return episodes_parse(options->episodes, episodes, error);
 }
 
 static tops_status number_tasks(Excerpts excerpts, TaskTable *tasks, tops_error *error) {

@@ -6,32 +6,19 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 #include <xxhash.h>
-
-static tops_status fit_episodes(const Dataset *dataset, Range *range, tops_error *error) {
-    if (range->end == OPEN_END)
-        range->end = dataset->episode_count;
-    if (range->begin >= range->end || range->end > dataset->episode_count)
-        return FAIL(error, TOPS_ERROR_DATA,
-                    "it has %" PRId64 " episodes, so --episodes must lie within 0:%" PRId64,
-                    dataset->episode_count, dataset->episode_count);
-    return TOPS_OK;
-}
-
-static const char *stored_task(const Episode *episode) {
-    return episode->label ? episode->label : episode->task;
-}
 
 static tops_status choose_episodes(Arena *arena, const Dataset *dataset, ExcerptRequest request,
                                    Excerpt *excerpt, tops_error *error) {
     Range range = request.episodes;
-    TRY(fit_episodes(dataset, &range, error));
+    TRY(episodes_fit(dataset, &range, error));
     excerpt->takes = NEW(arena, Take, range.end - range.begin);
     TRY(arena_check(arena, error));
     for (int64_t i = 0; i < dataset->episode_count; i++) {
         const Episode *episode = &dataset->episodes[i];
         const char *task;
-        TRY(tasks_note(request.tasks, request.task ? request.task : stored_task(episode), &task,
+        TRY(tasks_note(request.tasks, request.task ? request.task : episode_task(episode), &task,
                        error));
         if (!range_holds(range, i))
             continue;
@@ -51,24 +38,19 @@ static tops_status choose_episodes(Arena *arena, const Dataset *dataset, Excerpt
     return arena_check(arena, error);
 }
 
-static int64_t count_of(const json_t *counts, const Episode *episode) {
-    return json_integer_value(json_object_get(counts, stored_task(episode)));
-}
-
 // Goes by all that is stored, so that no option moves an episode's place.
 static tops_status place_among_peers(const Dataset *dataset, Excerpt *excerpt, tops_error *error) {
     SCOPED_ARENA(scratch);
     json_t *counts = arena_json(&scratch, json_object());
     Take *take = excerpt->takes, *end = take + excerpt->count;
     for (int64_t i = 0; i < dataset->episode_count; i++) {
-        int64_t before = count_of(counts, &dataset->episodes[i]);
+        int64_t before = count_one_more(&scratch, counts, episode_task(&dataset->episodes[i]));
         if (take < end && take->demo.episode == i)
             take++->place = before;
-        scratch.failed |= json_object_set_new_nocheck(counts, stored_task(&dataset->episodes[i]),
-                                                      json_integer(before + 1));
     }
     for (take = excerpt->takes; take < end; take++)
-        take->peers = count_of(counts, &dataset->episodes[take->demo.episode]);
+        take->peers = json_integer_value(
+            json_object_get(counts, episode_task(&dataset->episodes[take->demo.episode])));
     return arena_check(&scratch, error);
 }
 
@@ -116,6 +98,13 @@ static tops_status read_signal(Arena *arena, const Dataset *dataset, const Excer
     return TOPS_OK;
 }
 
+static bool is_mentioned(const json_t *warnings, const char *text) {
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (strstr(json_string_value(json_array_get(warnings, i)), text))
+            return true;
+    return false;
+}
+
 static tops_status note_cameras(Arena *arena, const Dataset *dataset, const CameraChoice *choice,
                                 Excerpt *excerpt, tops_error *error) {
     excerpt->camera_spec = choice->spec;
@@ -127,7 +116,8 @@ static tops_status note_cameras(Arena *arena, const Dataset *dataset, const Came
     }
     for (const Field *field = dataset->fields;
          choice->is_default && field < dataset->fields + dataset->field_count; field++)
-        if (field->role == FIELD_CAMERA && field->problem)
+        if (field->role == FIELD_CAMERA && field->problem &&
+            !is_mentioned(dataset->warnings, field->problem))
             TRY(excerpt_warn(
                 excerpt,
                 arena_format(arena, "camera '%s' is left out: %s", field->key, field->problem),

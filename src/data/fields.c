@@ -1,5 +1,7 @@
 #include "data/fields.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
@@ -11,6 +13,40 @@ const char *field_role_name(FieldRole role) {
                                         [FIELD_CAMERA] = "camera",
                                         [FIELD_OTHER] = "other"};
     return names[role];
+}
+
+tops_status episodes_parse(const char *option, Range *range, tops_error *error) {
+    const char *text = option ? option : ":";
+    return error_context(spec_parse_range(text, range, error), error, "--episodes '%s'", text);
+}
+
+tops_status episodes_fit(const Dataset *dataset, Range *range, tops_error *error) {
+    if (range->end == OPEN_END)
+        range->end = dataset->episode_count;
+    if (range->begin >= range->end || range->end > dataset->episode_count)
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "it has %" PRId64 " episodes, so --episodes must lie within 0:%" PRId64,
+                    dataset->episode_count, dataset->episode_count);
+    return TOPS_OK;
+}
+
+int64_t count_one_more(Arena *arena, json_t *counts, const char *text) {
+    int64_t before = json_integer_value(json_object_get(counts, text));
+    arena->failed |= json_object_set_new_nocheck(counts, text, json_integer(before + 1));
+    return before;
+}
+
+json_t *json_any_text(const char *text) {
+    if (!text)
+        return json_null();
+    if (text_is_utf8(text))
+        return json_string(text);
+    SCOPED_ARENA(scratch);
+    char *ascii = arena_format(&scratch, "%s", text);
+    for (char *c = ascii; c && *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    return json_string(ascii);
 }
 
 // The sizes are a file's claim, and the kernel would grant them and then kill the process. Half

@@ -284,8 +284,8 @@ static tops_status add_camera(const Dataset *dataset, KeySpec *asked, CameraChoi
     return TOPS_OK;
 }
 
-static tops_status choose_cameras(Arena *arena, const Dataset *dataset, const char *option,
-                                  CameraChoice *choice, tops_error *error) {
+tops_status keys_choose_cameras(Arena *arena, const Dataset *dataset, const char *option,
+                                CameraChoice *choice, tops_error *error) {
     Kind kind = {"cameras", MAX_CAMERAS, default_cameras};
     Spec spec;
     TRY(ask(arena, dataset, kind, option, &spec, error));
@@ -315,7 +315,7 @@ tops_status keys_choose_action(Arena *arena, const Dataset *dataset, const char 
 
 tops_status keys_choose(Arena *arena, const Dataset *dataset, const DataOptions *options,
                         KeyChoice *choice, tops_error *error) {
-    TRY(choose_cameras(arena, dataset, options->cameras, &choice->cameras, error));
+    TRY(keys_choose_cameras(arena, dataset, options->cameras, &choice->cameras, error));
     bool sees = choice->cameras.count > 0;
     Kind kind = {"state", MAX_STATE_SIZE, sees ? default_state_with_cameras : default_state_alone};
     Spec spec;

@@ -33,8 +33,10 @@ typedef struct {
 tops_status keys_choose(Arena *arena, const Dataset *dataset, const DataOptions *options,
                         KeyChoice *choice, tops_error *error);
 
-// The action alone, which may be known when the rest is not.
+// The action or the cameras alone, which may be known when the rest is not.
 tops_status keys_choose_action(Arena *arena, const Dataset *dataset, const char *option,
                                Selection *action, tops_error *error);
+tops_status keys_choose_cameras(Arena *arena, const Dataset *dataset, const char *option,
+                                CameraChoice *choice, tops_error *error);
 
 bool keys_include(const KeyChoice *choice, const Field *field);

@@ -2,7 +2,6 @@
 #include "data/cache/layout.h"
 
 #include "base/json.h"
-#include "base/text.h"
 #include "data/fields.h"
 #include "data/reader.h"
 
@@ -12,20 +11,6 @@
 #include <string.h>
 
 enum { VERSION = 1 };
-
-// File names, and so messages, may be in any encoding. JSON takes only UTF-8.
-static json_t *any_text(const char *text) {
-    if (!text)
-        return json_null();
-    if (text_is_utf8(text))
-        return json_string(text);
-    SCOPED_ARENA(scratch);
-    char *ascii = arena_format(&scratch, "%s", text);
-    for (char *c = ascii; c && *c; c++)
-        if (*c & 0x80)
-            *c = '?';
-    return json_string(ascii);
-}
 
 typedef struct {
     char text[24];
@@ -38,9 +23,9 @@ static EpisodeKey episode_key(int64_t episode) {
 }
 
 bool failure_note(json_t *failures, int64_t episode, tops_status status, const char *message) {
-    return json_object_set_new(
-               failures, episode_key(episode).text,
-               json_fields({"status", json_integer(status)}, {"message", any_text(message)})) == 0;
+    return json_object_set_new(failures, episode_key(episode).text,
+                               json_fields({"status", json_integer(status)},
+                                           {"message", json_any_text(message)})) == 0;
 }
 
 tops_status failure_recall(const json_t *failures, int64_t episode, tops_error *error) {
@@ -58,13 +43,13 @@ static json_t *field_json(const Field *field, json_t *failures) {
     json_t *names = field->names ? json_array() : json_null();
     for (int64_t i = 0;
          field->names && field->role != FIELD_CAMERA && i < shape_count(field->shape); i++)
-        json_add(&names, any_text(field->names[i]));
-    return json_fields({"key", json_string(field->key)}, {"location", any_text(field->location)},
-                       {"role", json_string(field_role_name(field->role))},
-                       {"shape", json_integers(field->shape.sizes, field->shape.rank)},
-                       {"names", names}, {"problem", any_text(field->problem)},
-                       {"stored", json_boolean(failures)},
-                       {"failures", failures ? json_incref(failures) : json_object()});
+        json_add(&names, json_any_text(field->names[i]));
+    return json_fields(
+        {"key", json_string(field->key)}, {"location", json_any_text(field->location)},
+        {"role", json_string(field_role_name(field->role))},
+        {"shape", json_integers(field->shape.sizes, field->shape.rank)}, {"names", names},
+        {"problem", json_any_text(field->problem)}, {"stored", json_boolean(failures)},
+        {"failures", failures ? json_incref(failures) : json_object()});
 }
 
 tops_status manifest_write(const Cache *cache, tops_error *error) {
@@ -75,13 +60,14 @@ tops_status manifest_write(const Cache *cache, tops_error *error) {
         json_add(&fields, field_json(&dataset->fields[i], cache->stored[i].failures));
     for (const Episode *e = dataset->episodes; e < dataset->episodes + dataset->episode_count; e++)
         json_add(&episodes,
-                 json_fields({"name", any_text(e->name)}, {"task", json_string(e->task)},
-                             {"label", any_text(e->label)}, {"frames", json_integer(e->frames)}));
+                 json_fields({"name", json_any_text(e->name)}, {"task", json_string(e->task)},
+                             {"label", json_any_text(e->label)},
+                             {"frames", json_integer(e->frames)}));
     for (size_t i = 0; i < json_array_size(dataset->warnings); i++)
-        json_add(&warnings, any_text(json_string_value(json_array_get(dataset->warnings, i))));
+        json_add(&warnings, json_any_text(json_string_value(json_array_get(dataset->warnings, i))));
     json_t *manifest = arena_json(
         &scratch,
-        json_fields({"version", json_integer(VERSION)}, {"source", any_text(dataset->path)},
+        json_fields({"version", json_integer(VERSION)}, {"source", json_any_text(dataset->path)},
                     {"stamp", json_sprintf("%016" PRIx64, cache->stamp)},
                     {"side", json_integer(cache->side)}, {"fps", json_real(dataset->fps)},
                     {"warnings", warnings}, {"fields", fields}, {"episodes", episodes}));
