@@ -1,6 +1,7 @@
 // Recognising a dataset's format, and handing it to the module that reads it.
 #include "data/dataset.h"
 
+#include "data/cache.h"
 #include "data/reader.h"
 
 #include "base/module.h"
@@ -11,6 +12,7 @@ typedef struct {
     const char *needs;
 } Format;
 
+static const Format cache = {"cache", NULL, NULL}; // the core reads it
 static const Format zarr = {"zarr", "libtops-zarr.so", "blosc, zstd, zlib and libzip (TOPS_ZARR)"};
 static const Format hdf5 = {"hdf5", "libtops-hdf5.so", "hdf5 (TOPS_HDF5)"};
 static const Format lerobot = {"lerobot", "libtops-lerobot.so",
@@ -22,6 +24,7 @@ static const struct {
     const char *path;
     const Format *format;
 } markers[] = {
+    {CACHE_MANIFEST, &cache},
     {"meta/info.json", &lerobot},
     {"meta/episode_ends", &zarr},
     {"zarr.json", &zarr},
@@ -29,13 +32,15 @@ static const struct {
     {".zarray", &zarr},
     {"lang_annotations", &calvin},
     {"ep_start_end_ids.npy", &calvin},
+    {"training/lang_annotations", &calvin},
     {"training/ep_start_end_ids.npy", &calvin},
 };
 
 static tops_status fail_unknown(tops_error *error) {
     return FAIL(error, TOPS_ERROR_DATA,
-                "it is not a dataset that tops knows: a zarr folder or zip, an HDF5 file, or a "
-                "folder of HDF5 files");
+                "it is not a dataset that tops knows: a LeRobot folder (with meta/info.json), an "
+                "HDF5 file or a folder of them, a zarr folder or zip, a CALVIN folder (with "
+                "lang_annotations), or a cache that tops made");
 }
 
 static tops_status recognise_folder(const char *path, const Format **format, tops_error *error) {
@@ -62,16 +67,22 @@ static tops_status recognise(const char *path, const Format **format, tops_error
     return kind == FILE_UNKNOWN ? fail_unknown(error) : TOPS_OK;
 }
 
-static tops_status open_any_format(Arena *arena, Dataset *dataset, tops_error *error) {
-    const Format *format;
+static tops_status open_in_module(Arena *arena, const Format *format, Dataset *dataset,
+                                  tops_error *error) {
     void *open_dataset;
-    TRY(recognise(dataset->path, &format, error));
     Module module = {format->module, arena_format(arena, "reading %s", format->name),
                      format->needs};
     TRY(arena_check(arena, error));
     TRY(module_symbol(module, "tops_reader_open", &open_dataset, error));
+    return ((ReaderOpen *)open_dataset)(arena, dataset, error);
+}
+
+static tops_status open_any_format(Arena *arena, Dataset *dataset, tops_error *error) {
+    const Format *format;
+    TRY(recognise(dataset->path, &format, error));
     dataset->format = format->name;
-    TRY(((ReaderOpen *)open_dataset)(arena, dataset, error));
+    TRY(format == &cache ? cache_open(arena, dataset, error)
+                         : open_in_module(arena, format, dataset, error));
     return dataset->episode_count > 0 ? TOPS_OK
                                       : FAIL(error, TOPS_ERROR_DATA, "it has no episodes");
 }
