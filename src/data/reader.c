@@ -147,6 +147,14 @@ tops_status check_file_size(uint64_t size, tops_error *error) {
     return TOPS_OK;
 }
 
+tops_status read_bounded_file(Arena *arena, const char *path, Bytes *contents, tops_error *error) {
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return file_fail(error, "open", path);
+    TRY(check_file_size(about.st_size, error));
+    return file_read(arena, path, contents, error);
+}
+
 static bool begins_with(Bytes bytes, const char *signature) {
     int64_t length = strlen(signature);
     return bytes.size >= length && memcmp(bytes.data, signature, length) == 0;

@@ -2,6 +2,13 @@
 
 #include "data/reader.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define CHECK_LEAKS(on) ((on) ? __lsan_enable() : __lsan_disable())
+#else
+#define CHECK_LEAKS(on)
+#endif
+
 static void close_zip(void *zip) {
     zip_discard(zip);
 }
@@ -12,7 +19,10 @@ static void close_entry(void *entry) {
 
 tops_status archive_open(Arena *arena, const char *path, zip_t **zip, tops_error *error) {
     int code;
+    // libzip draws a seed from OpenSSL, which at exit drops the state of threads that still live.
+    CHECK_LEAKS(false);
     *zip = zip_open(path, ZIP_RDONLY, &code);
+    CHECK_LEAKS(true);
     if (!*zip) {
         zip_error_t problem;
         zip_error_init_with_code(&problem, code);

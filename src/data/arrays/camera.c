@@ -12,6 +12,16 @@ tops_status camera_set_shape(const Camera *camera, Field *field, tops_error *err
     return TOPS_OK;
 }
 
+tops_status camera_check_alike(const Camera *camera, const Field *field, Shape shape,
+                               bool holds_bytes, tops_error *error) {
+    if (!frame_shapes_equal(shape, camera->stored))
+        return FAIL(error, TOPS_ERROR_DATA, "a frame has the shape %s here, but %s earlier",
+                    frame_shape_text(shape).text, frame_shape_text(camera->stored).text);
+    if (field->role == FIELD_CAMERA && holds_bytes != camera->holds_bytes)
+        return FAIL(error, TOPS_ERROR_DATA, "only some of its frames are uint8");
+    return TOPS_OK;
+}
+
 // Filters that resize floats overshoot a little.
 static const float darkest = -0.125F, brightest_share = 1.125F;
 

@@ -18,6 +18,10 @@ typedef struct {
 // Gives a camera's field the shape (height, width, 3).
 tops_status camera_set_shape(const Camera *camera, Field *field, tops_error *error);
 
+// Fails if a later array of the field is unlike the first. The type matters only for a camera.
+tops_status camera_check_alike(const Camera *camera, const Field *field, Shape shape,
+                               bool holds_bytes, tops_error *error);
+
 // Does the work of Dataset.read_frames.
 tops_status camera_read_frames(Camera *camera, const Dataset *dataset, const Field *field,
                                int64_t episode, FrameSink *sink, void *context, tops_error *error);

@@ -39,3 +39,12 @@ double number_from_bits(NumberType type, uint64_t bits) {
     uint64_t sign = UINT64_C(1) << (8 * type.size - 1);
     return type.kind == 'i' && bits & sign ? -whole_number(2 * sign - bits) : whole_number(bits);
 }
+
+void store_number(NumberType type, void *cells, int64_t index, double value) {
+    if (type.size == 1)
+        ((uint8_t *)cells)[index] = value >= 0 && value <= UINT8_MAX ? (uint8_t)value : 0;
+    else if (type.size == 4)
+        ((float *)cells)[index] = (float)value;
+    else
+        ((double *)cells)[index] = value;
+}

@@ -20,3 +20,6 @@ uint64_t load_bits(const void *bytes, int size, bool big_endian);
 
 // Rounding the result to float gives the float nearest to the stored number.
 double number_from_bits(NumberType type, uint64_t bits);
+
+// Into an array of uint8, float or double.
+void store_number(NumberType type, void *cells, int64_t index, double value);

@@ -53,8 +53,9 @@ static tops_status add_folder(Recording *recording, const char *folder, tops_err
     return TOPS_OK;
 }
 
-static tops_status check_like_the_rest(hid_t array, const FieldReader *reader, bool is_camera,
-                                       int64_t *frames, tops_error *error) {
+static tops_status check_like_the_rest(hid_t array, const Field *field, int64_t *frames,
+                                       tops_error *error) {
+    const FieldReader *reader = field->reader;
     if (reader->is_compressed)
         return h5_holds_records(array, frames)
                    ? TOPS_OK
@@ -62,12 +63,7 @@ static tops_status check_like_the_rest(hid_t array, const FieldReader *reader, b
                           "its frames are compressed earlier, but not here");
     Shape shape;
     TRY(h5_measure(array, frames, &shape, error));
-    if (!frame_shapes_equal(shape, reader->camera.stored))
-        return FAIL(error, TOPS_ERROR_DATA, "a frame has the shape %s here, but %s earlier",
-                    frame_shape_text(shape).text, frame_shape_text(reader->camera.stored).text);
-    if (is_camera && h5_holds_bytes(array) != reader->camera.holds_bytes)
-        return FAIL(error, TOPS_ERROR_DATA, "its pixels are uint8 in only some of the episodes");
-    return TOPS_OK;
+    return camera_check_alike(&reader->camera, field, shape, h5_holds_bytes(array), error);
 }
 
 tops_status recording_open_array(Recording *recording, const Field *field, int64_t episode,
@@ -78,7 +74,7 @@ tops_status recording_open_array(Recording *recording, const Field *field, int64
     TRY(switch_file(recording, place.file, error));
     TRY(h5_open(recording->file, place.group, &group, error));
     TRY(h5_open(group, field->location, array, error));
-    TRY(check_like_the_rest(*array, field->reader, field->role == FIELD_CAMERA, &frames, error));
+    TRY(check_like_the_rest(*array, field, &frames, error));
     if (frames != expected)
         return FAIL(error, TOPS_ERROR_DATA,
                     "it has %" PRId64 " frames, but the actions have %" PRId64, frames, expected);

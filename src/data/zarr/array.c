@@ -48,21 +48,12 @@ static int64_t index_in_band(const Array *array, Position position) {
     return index;
 }
 
-static void set_cell(NumberType type, void *cells, int64_t index, double value) {
-    if (type.size == 1)
-        ((uint8_t *)cells)[index] = value >= 0 && value <= UINT8_MAX ? (uint8_t)value : 0;
-    else if (type.size == 4)
-        ((float *)cells)[index] = (float)value;
-    else
-        ((double *)cells)[index] = value;
-}
-
 // Gives the fill value to a block that was left out.
 static void fill_block(Array *array, const Encoding *block, Position origin) {
     const Layout *layout = &array->layout;
     Position position = origin, end = clip(layout, block_end(layout, block, origin));
     do
-        set_cell(array->cell, array->band.cells, index_in_band(array, position), layout->fill);
+        store_number(array->cell, array->band.cells, index_in_band(array, position), layout->fill);
     while (advance(&position, layout->rank, origin, end, NULL));
 }
 
@@ -88,8 +79,9 @@ static void place_run(Array *array, int64_t index, const char *stored, int64_t l
         return;
     }
     for (int64_t i = 0; i < length; i++)
-        set_cell(array->cell, array->band.cells, index + i,
-                 number_from_bits(type, load_bits(stored + i * type.size, type.size, big_endian)));
+        store_number(
+            array->cell, array->band.cells, index + i,
+            number_from_bits(type, load_bits(stored + i * type.size, type.size, big_endian)));
 }
 
 static tops_status place_chunk(Array *array, const Encoding *chunk, Position origin, Bytes bytes,

@@ -58,10 +58,7 @@ static tops_status read_from_folder(Arena *arena, const Store *store, const char
     // A link that leads nowhere is a file that was never downloaded, not an absent one.
     if (lstat(path, &about) != 0 && errno == ENOENT)
         return TOPS_OK;
-    if (stat(path, &about) != 0)
-        return file_fail(error, "open", path);
-    TRY(check_file_size(about.st_size, error));
-    return file_read(arena, path, contents, error);
+    return read_bounded_file(arena, path, contents, error);
 }
 
 static tops_status read_from_zip(Arena *arena, const Store *store, const char *name,
