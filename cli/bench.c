@@ -1,73 +1,31 @@
 // Times whole policy calls and whole training updates, batch making included.
 #include "commands.h"
+#include "invent.h"
 #include "options.h"
 #include "output.h"
 #include "policies.h"
 
 #include "base/json.h"
 #include "base/threads.h"
+#include "train/batch.h"
 #include "train/export.h"
+#include "train/lesson.h"
+#include "train/start.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-// Without a policy: a two-finger arm, at the size of the paper's actions.
-static const NetworkConfig usual_sizes = {
-    .state_size = 8, .action_size = 10, .task_count = 1, .horizon = 16};
-
 typedef struct {
     Device device;
     double seconds; // for each measurement
-    int64_t batch;
+    int64_t batch, cameras;
     bool calls_only;
 } Settings;
-
-// Smooth random motion, with a name for each number.
-static Signal invent_signal(Arena *arena, const char *key, int size, int64_t frames, Rng rng) {
-    float *values = NEW(arena, float, frames *size);
-    const char **names = NEW(arena, const char *, size);
-    const Part *part =
-        arena_copy(arena, &(Part){.key = key, .shape = SHAPE(size)}, 1, sizeof(Part));
-    if (arena->failed)
-        return (Signal){0};
-    rng_normals(&rng, values, frames * size);
-    for (int64_t i = size; i < frames * size; i++)
-        values[i] = 0.95f * values[i - size] + 0.3f * values[i];
-    for (int i = 0; i < size; i++)
-        names[i] = key;
-    return (Signal){key, 1, part, size, names, values};
-}
-
-// One task is enough: more change neither a call's work nor an update's.
-static tops_status invent_trainer(Arena *arena, const char *preset, const NetworkConfig *sizes,
-                                  const Settings *settings, Trainer *trainer, tops_error *error) {
-    enum { FRAMES = 1024 };
-    static const Demo demo = {.frames = FRAMES};
-    static const char *const task = "";
-    Demos *demos = NEW(arena, Demos, 1);
-    TRY(arena_check(arena, error));
-    *demos = (Demos){invent_signal(arena, "state", sizes->state_size, FRAMES, rng_new(1)),
-                     invent_signal(arena, "action", sizes->action_size, FRAMES, rng_new(2)),
-                     FRAMES,
-                     1,
-                     &demo,
-                     .task_count = 1,
-                     .tasks = &task};
-    TRY(arena_check(arena, error));
-    Recipe recipe;
-    RecipeOptions options = {preset, .batch = settings->batch, .horizon = sizes->horizon};
-    TRY(recipe_choose(&options, &recipe, error));
-    TRY(trainer_create(arena, demos, &recipe, settings->device, trainer, error));
-    // A fitted flow, so that samples cost what they do in the continuation, the dearer stage.
-    FlowSamples chunks = trainer->windows.chunks;
-    return flow_fit(arena, chunk_size(sizes), 1, chunks, chunks, 0, settings->device.threads,
-                    &trainer->flow, error);
-}
 
 typedef tops_status Work(void *context, int64_t repeat, tops_error *error);
 
 typedef struct {
-    double median, p99; // milliseconds
+    double mean, median, p99; // milliseconds
 } Timing;
 
 static int compare_times(const void *a, const void *b) {
@@ -89,8 +47,12 @@ static tops_status time_work(Work *work, void *context, double seconds, Timing *
         TRY(work(context, WARM_UPS + count, error));
         times[count] = 1000 * (clock_seconds() - began);
     }
+    double total = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += times[i];
     qsort(times, count, sizeof(double), compare_times);
-    *timing = (Timing){times[count / 2], times[(int64_t)ceil(0.99 * (double)count) - 1]};
+    *timing = (Timing){total / (double)count, times[count / 2],
+                       times[(int64_t)ceil(0.99 * (double)count) - 1]};
     return TOPS_OK;
 }
 
@@ -115,7 +77,7 @@ static tops_status one_call(void *context, int64_t repeat, tops_error *error) {
         call->state[i] =
             extent->low[i] + (float)rng_uniform(&rng) * (extent->high[i] - extent->low[i]);
     return tops_runner_predict(call->runner, call->inputs, call->policy->input_count,
-                               call->policy->selector.tasks[0], NULL, call->chunk, error);
+                               tops_policy_task(call->policy, 0), NULL, call->chunk, error);
 }
 
 static tops_status time_calls(const tops_policy *policy, const Settings *settings, json_t *row,
@@ -127,8 +89,13 @@ static tops_status time_calls(const tops_policy *policy, const Settings *setting
                  .state = NEW(&arena, float, policy->network.state_size),
                  .chunk = NEW(&arena, float, chunk_size(&policy->network))};
     TRY(open_runner(&arena, policy, settings->device.threads, 0, &call.runner, error));
-    for (int i = 0, first = 0; i < policy->input_count; first += input_size(&call.inputs[i++]))
-        call.inputs[i].data = call.state + first;
+    const float *state = call.state;
+    for (tops_input *input = call.inputs; input < call.inputs + policy->input_count; input++) {
+        bool is_camera = input->type == TOPS_UINT8;
+        input->data = is_camera ? (const void *)invent_pixels(&arena, input_size(input)) : state;
+        state += is_camera ? 0 : input_size(input);
+    }
+    TRY(arena_check(&arena, error));
     Timing timing;
     TRY(time_work(one_call, &call, settings->seconds, &timing, error));
     json_object_update_new(
@@ -141,7 +108,7 @@ static tops_status time_calls(const tops_policy *policy, const Settings *setting
 static tops_status time_updates(Trainer *trainer, const Settings *settings, json_t *row,
                                 tops_error *error) {
     Timing timing;
-    int batch = trainer->recipe.preset.batch;
+    int batch = trainer->lesson->recipe.pace.batch;
     TRY(time_work(one_update, trainer, settings->seconds, &timing, error));
     json_object_update_new(
         row,
@@ -151,47 +118,103 @@ static tops_status time_updates(Trainer *trainer, const Settings *settings, json
     return TOPS_OK;
 }
 
-// `policy` is NULL to time one that has barely trained, which costs the same.
-static tops_status bench_preset(const char *preset, tops_policy *policy, const Settings *settings,
-                                json_t **rows, tops_error *error) {
+static tops_status invent_trainer(Arena *arena, const char *preset, const NetworkConfig *sizes,
+                                  const Settings *settings, Trainer *trainer, tops_error *error) {
+    Lesson *lesson;
+    RecipeOptions recipe = {preset, .batch = settings->batch, .horizon = sizes->horizon};
+    TRY(invent_lesson(arena, &recipe, sizes, settings->device, &lesson, error));
+    TRY(trainer_create(arena, lesson, trainer, error));
+    TRY(trainer_start(trainer, "none", error));
+
+    // A fitted flow, so that samples cost what they do in the continuation, the dearer stage.
+    Sample *samples;
+    int64_t count;
+    float *values;
+    FlowSamples chunks;
+    TRY(samples_spread(arena, &lesson->demos, lesson->demos.frames, &samples, &count, error));
+    TRY(batch_chunks(trainer, arena, samples, count, &values, &chunks, error));
+    return flow_fit(arena, chunk_size(sizes), 1, chunks, chunks, 0, settings->device.threads,
+                    &trainer->flow, error);
+}
+
+// A policy that has made one update, so that no layer is still all zeros, costs what any other
+// does.
+static tops_status invent_policy(Arena *arena, Trainer *trainer, tops_policy **policy,
+                                 tops_error *error) {
+    TensorFile file;
+    TRY(one_update(trainer, 0, error));
+    TRY(trainer_export(trainer, 1, arena, &file, error));
+    TRY(policy_from_tensors(&file, trainer->learner.backend, policy, error));
+    return policy_keep(arena, *policy, error);
+}
+
+// Of the policy if there is one, and otherwise of the preset.
+static tops_status bench(tops_policy *policy, const char *preset, const Settings *settings,
+                         json_t **rows, tops_error *error) {
     SCOPED_ARENA(arena);
+    // An arm with two fingers, at the size of the paper's actions.
+    NetworkConfig usual = {
+        .horizon = 16, .state_size = 8, .camera_count = (int)settings->cameras, .action_size = 10};
+    const NetworkConfig *sizes = policy ? &policy->network : &usual;
+    json_t *row = arena_json(&arena, json_fields({"preset", json_string(preset)},
+                                                 {"cameras", json_integer(sizes->camera_count)}));
     Trainer trainer;
-    json_t *row = arena_json(&arena, json_fields({"preset", json_string(preset)}));
     say(stderr, "Timing %s", preset);
     if (!policy || !settings->calls_only)
-        TRY(invent_trainer(&arena, preset, policy ? &policy->network : &usual_sizes, settings,
-                           &trainer, error));
+        TRY(invent_trainer(&arena, preset, sizes, settings, &trainer, error));
     if (!settings->calls_only)
         TRY(time_updates(&trainer, settings, row, error));
-    if (!policy) {
-        TensorFile file;
-        TRY(one_update(&trainer, 0, error)); // so that no layer is still all zeros
-        TRY(trainer_export(&trainer, &(DataOptions){0}, 0, &arena, &file, error));
-        TRY(policy_from_tensors(&file, settings->device.backend, &policy, error));
-        TRY(keep_policy(&arena, policy, error));
-    }
+    if (!policy)
+        TRY(invent_policy(&arena, &trainer, &policy, error));
     TRY(time_calls(policy, settings, row, error));
     json_add(rows, json_incref(row));
     return TOPS_OK;
 }
 
-static tops_status bench_file(Arena *arena, const char *path, const char *device,
-                              const Settings *settings, json_t **rows, tops_error *error) {
-    tops_policy *policy;
-    const char *preset;
-    TRY(open_policy(arena, path, device, &policy, error));
-    if (json_unpack(policy->config, "{s:{s:s}}", "training", "preset", &preset) != 0)
-        return FAIL(error, TOPS_ERROR_DATA, "%s does not name its preset", path);
-    return bench_preset(preset, policy, settings, rows, error);
+static tops_status one_batch(void *trainer, int64_t repeat, tops_error *error) {
+    (void)error;
+    batch_draw(trainer, repeat);
+    return TOPS_OK;
+}
+
+// Batches as `paper` takes them, which is the most that any preset asks of the data.
+static tops_status bench_data(Arena *arena, const char *path, const Settings *settings, bool json,
+                              tops_error *error) {
+    DataArguments defaults;
+    data_option_list(&defaults);
+    LessonOptions options = {&path,
+                             1,
+                             data_description(&defaults),
+                             {"paper", .batch = settings->batch},
+                             settings->device,
+                             .text_model = "none"};
+    Lesson lesson;
+    Trainer trainer;
+    Timing timing;
+    double began = clock_seconds();
+    TRY(lesson_prepare(arena, &options, &lesson, error));
+    double loading = clock_seconds() - began;
+    TRY(trainer_create(arena, &lesson, &trainer, error));
+    TRY(time_work(one_batch, &trainer, settings->seconds, &timing, error));
+    double rate = 1000 * lesson.recipe.pace.batch / timing.mean;
+    return print_result(json_fields({"threads", json_integer(settings->device.threads)},
+                                    {"load_seconds", json_real(loading)},
+                                    {"batch_samples_per_second", json_integer(lround(rate))}),
+                        json, error);
 }
 
 tops_status command_bench(Arena *arena, char **words, tops_error *error) {
     Settings settings = {.seconds = 2};
+    const char *data = NULL;
     const Option own[] = {
         {"--seconds", "S", "for each measurement (default: 2)", .real = &settings.seconds,
          .least = 0.001, .most = 3600},
         {"--batch", "N", "samples in an update (default: the preset's)", .integer = &settings.batch,
          .least = 1, .most = 65536},
+        {"--cameras", "N", "of the presets, when no policy is given (default: 0)",
+         .integer = &settings.cameras, .most = MAX_CAMERAS},
+        {"--data", "DATASET", "time loading this dataset and drawing batches from it instead",
+         .text = &data},
         {"--calls-only", .help = "do not time training", .flag = &settings.calls_only},
         {0},
     };
@@ -208,11 +231,19 @@ tops_status command_bench(Arena *arena, char **words, tops_error *error) {
         return TOPS_OK;
     TRY(device_chosen(&device, &settings.device, error));
 
+    if (data)
+        return arguments.operands.count
+                   ? FAIL(error, TOPS_ERROR_ARGUMENT, "give a policy or --data, not both")
+                   : bench_data(arena, data, &settings, arguments.json, error);
+
     json_auto_t *rows = json_array();
-    if (arguments.operands.count)
-        TRY(bench_file(arena, arguments.operands.items[0], device.name, &settings, &rows, error));
-    for (int i = 0; preset_name(i) && !arguments.operands.count; i++)
-        TRY(bench_preset(preset_name(i), NULL, &settings, &rows, error));
+    tops_policy *policy = NULL;
+    if (arguments.operands.count) {
+        TRY(open_policy(arena, arguments.operands.items[0], device.name, &policy, error));
+        TRY(bench(policy, policy->preset, &settings, &rows, error));
+    }
+    for (int i = 0; preset_name(i) && !policy; i++)
+        TRY(bench(NULL, preset_name(i), &settings, &rows, error));
     return print_result(json_fields({"device", json_string(settings.device.backend->name)},
                                     {"threads", json_integer(settings.device.threads)},
                                     {"results", json_incref(rows)}),

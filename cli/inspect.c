@@ -13,9 +13,9 @@
 
 static json_t *describe_tasks(const tops_policy *policy) {
     json_t *tasks = json_array();
-    for (int i = 0; i < policy->selector.count; i++) {
+    for (int i = 0; i < policy->network.task_count; i++) {
         FlowTask flow = flow_task(policy->flow, i);
-        json_add(&tasks, json_fields({"task", json_string(policy->selector.tasks[i])},
+        json_add(&tasks, json_fields({"task", json_string(tops_policy_task(policy, i))},
                                      {"components", json_integer(flow.components)},
                                      {"rank", json_integer(flow.rank)},
                                      {"expansions", json_integer(flow.expansions)},
@@ -101,7 +101,7 @@ tops_status command_inspect(Arena *arena, char **words, tops_error *error) {
         return inspect_run(arena, &run, arguments.json, error);
     if (is_policy)
         return inspect_policy(arena, path, arguments.json, error);
-    o.data = data_options(&data);
+    o.data = data_description(&data).data;
     o.json = arguments.json;
     return inspect_dataset(arena, path, &o, error);
 }

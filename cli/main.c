@@ -14,6 +14,7 @@ static const struct {
     {"inspect", "describe a dataset, a run or a policy", command_inspect},
     {"train", "learn a policy from demonstrations", command_train},
     {"predict", "compare a policy's actions with recorded ones", command_predict},
+    {"select", "show which task an instruction selects", command_select},
     {"bench", "time policy calls and training on this machine", command_bench},
 };
 

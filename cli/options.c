@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "output.h"
 
 #include <math.h>
@@ -138,37 +139,61 @@ tops_status parse_arguments(Arena *arena, char **words, const Syntax *syntax, Ar
 }
 
 const Option *data_option_list(DataArguments *a) {
+    DataOptions *data = &a->description.data;
     *a = (DataArguments){
         .action_shift = -1,
+        .holdout = -1,
         .list = {
             {"--state", "KEYS", "what the policy senses, as in 'state[0:6,12:14],gripper'",
-             .text = &a->data.state},
-            {"--action", "KEYS", "what it commands, written the same way", .text = &a->data.action},
-            {"--cameras", "none", "leave the dataset's cameras out", .text = &a->data.cameras},
+             .text = &data->state},
+            {"--action", "KEYS", "what it commands, written the same way", .text = &data->action},
+            {"--cameras", "KEYS|none", "what it sees (default: every camera)",
+             .text = &data->cameras},
             {"--episodes", "A:B", "only episodes A to B - 1 of each dataset",
-             .text = &a->data.episodes},
+             .text = &data->episodes},
+            {"--holdout", "F", "the share of each task's episodes kept for `predict`",
+             .real = &a->holdout, .most = 0.99},
             {"--task", "TEXT", "the instruction: once for all datasets, or once for each",
              .texts = &a->tasks},
             {"--rename", "OLD=NEW", "rename a task; tasks with one name merge",
              .texts = &a->renames},
-            {"--fps", "N", "the rate of the recordings", .real = &a->data.fps, .least = 0.001,
+            {"--fps", "N", "the rate of the recordings", .real = &data->fps, .least = 0.001,
              .most = 1e6},
             {"--action-shift", "N", "the action after frame t is in row t + N",
              .integer = &a->action_shift, .most = 1e6},
-            {"--mix", .help = "accept datasets whose units or rates disagree",
-             .flag = &a->data.mix},
+            {"--mix", .help = "accept datasets whose units or rates disagree", .flag = &data->mix},
+            {"--cache", "FOLDER", "where decoded cameras are kept (default: ~/.cache/tops)",
+             .text = &data->cache},
         }};
     return a->list;
 }
 
-DataOptions data_options(const DataArguments *arguments) {
-    DataOptions data = arguments->data;
-    data.tasks = arguments->tasks.items;
-    data.task_count = arguments->tasks.count;
-    data.renames = arguments->renames.items;
-    data.rename_count = arguments->renames.count;
-    data.action_shift = (int)MAX(arguments->action_shift, 0);
-    return data;
+static bool show_decoding(void *context, int64_t done, int64_t frames) {
+    static double began;
+    (void)context;
+    if (!began)
+        began = clock_seconds();
+    double rate = (double)done / (clock_seconds() - began);
+    if (progress_is_due() && done > 0)
+        progress_show("%-12s %3.0f%%  %.0f frames/s  %s left", "decoding",
+                      100 * (double)done / (double)frames, rate,
+                      duration((double)(frames - done) / rate).text);
+    return true;
+}
+
+Description data_description(const DataArguments *arguments) {
+    Description description = arguments->description;
+    description.shift_given = arguments->action_shift >= 0;
+    description.holdout_given = arguments->holdout >= 0;
+    DataOptions *data = &description.data;
+    data->tasks = arguments->tasks.items;
+    data->task_count = arguments->tasks.count;
+    data->renames = arguments->renames.items;
+    data->rename_count = arguments->renames.count;
+    data->action_shift = (int)MAX(arguments->action_shift, 0);
+    data->holdout = MAX(arguments->holdout, 0);
+    data->report = show_decoding;
+    return description;
 }
 
 const Option *device_option_list(DeviceArguments *a) {

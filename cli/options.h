@@ -1,8 +1,7 @@
 // Command lines, described by tables.
 #pragma once
 
-#include "data/demos.h"
-#include "ops/ops.h"
+#include "train/description.h"
 
 #define MAX_SEED 9007199254740991.0 // JSON readers keep whole numbers exactly up to here
 
@@ -40,14 +39,15 @@ tops_status parse_arguments(Arena *arena, char **words, const Syntax *syntax, Ar
 
 // The options that describe a dataset.
 typedef struct {
-    DataOptions data;
+    Description description;
     Texts tasks, renames;
     int64_t action_shift; // -1 until given
-    Option list[10];
+    double holdout;       // the same
+    Option list[12];
 } DataArguments;
 
 const Option *data_option_list(DataArguments *arguments);
-DataOptions data_options(const DataArguments *arguments);
+Description data_description(const DataArguments *arguments);
 
 typedef struct {
     const char *name;

@@ -6,6 +6,8 @@
 
 #include "base/json.h"
 #include "base/threads.h"
+#include "policy/runner.h"
+#include "train/samples.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,78 +17,88 @@ typedef struct {
     const tops_policy *policy;
     tops_runner *runner;
     Demos demos;
-    const char **instructions; // for each of the demonstrations' tasks
-    double *sums;              // (tasks + 1, A) of absolute errors; the last row is of all tasks
-    int64_t *counts;           // (tasks + 1) actions compared
-    float *chunk;
+    bool held_out;
+    double *sums;    // (tasks + 1, A) of absolute errors; the last row is of all tasks
+    int64_t *counts; // (tasks + 1) actions compared
+
+    // For one call.
+    tops_input *inputs;
+    float *state, *chunk;
+    uint8_t *pictures;
 } Comparison;
 
-static json_t *recorded(const tops_policy *policy, const char *option) {
-    return json_object_get(json_object_get(policy->config, "data"), option);
-}
-
-// Reads the data as training did, except where the user says otherwise.
-static DataOptions choose_options(const tops_policy *policy, const DataArguments *arguments) {
-    DataOptions options = data_options(arguments);
-    if (!options.state)
-        options.state = json_string_value(recorded(policy, "state"));
-    if (!options.action)
-        options.action = json_string_value(recorded(policy, "action"));
-    if (!options.cameras)
-        options.cameras = json_string_value(recorded(policy, "cameras"));
-    if (arguments->action_shift < 0)
-        options.action_shift = (int)json_integer_value(recorded(policy, "action_shift"));
-    if (!options.task_count && policy->selector.count == 1 &&
-        json_array_size(recorded(policy, "task"))) {
-        options.tasks = policy->selector.tasks;
-        options.task_count = 1;
+// Reads the data as training did, except where the user says otherwise. Naming episodes asks for
+// all of those, and not for the share that was held out.
+static DataOptions choose_options(const tops_policy *policy, Description description) {
+    const json_t *recorded = json_object_get(policy->config, "data");
+    DataOptions *options = &description.data;
+    description.holdout_given |= options->episodes != NULL;
+    description_inherit(&description, policy);
+    options->held_out = options->holdout > 0;
+    if (options->held_out && !options->episodes)
+        options->episodes = json_string_value(json_object_get(recorded, "episodes"));
+    if (!options->task_count && policy->network.task_count == 1 &&
+        json_array_size(json_object_get(recorded, "task"))) {
+        options->tasks = &policy->language->wordings[0].text;
+        options->task_count = 1;
     }
-    return options;
-}
-
-// Unlike the option, a recorded renaming need not apply to this dataset.
-static const char *renamed(const tops_policy *policy, const char *task) {
-    size_t index, length = strlen(task);
-    json_t *entry;
-    json_array_foreach (recorded(policy, "rename"), index, entry) {
-        const char *rename = json_string_value(entry);
-        if (rename && strncmp(rename, task, length) == 0 && rename[length] == '=')
-            return rename + length + 1;
-    }
-    return task;
+    return *options;
 }
 
 static tops_status prepare(Arena *arena, Comparison *c, tops_error *error) {
     const NetworkConfig *sizes = &c->policy->network;
-    int tasks = c->demos.task_count;
-    if (c->demos.action.size != sizes->action_size)
-        return FAIL(error, TOPS_ERROR_DATA,
-                    "the data's actions have %d numbers, and the policy's have %d",
-                    c->demos.action.size, sizes->action_size);
+    TRY(check_demos_fit(&c->demos, c->policy, error));
     if (!*c->demos.tasks[0] && sizes->task_count > 1)
         return FAIL(error, TOPS_ERROR_DATA,
                     "the data has no task text, and the policy has %d tasks: say which with --task",
                     sizes->task_count);
-    c->instructions = NEW(arena, const char *, tasks);
-    c->sums = NEW(arena, double, (tasks + 1L) * sizes->action_size);
-    c->counts = NEW(arena, int64_t, tasks + 1);
+    runner_expect_resized(c->runner);
+    c->sums = NEW(arena, double, (c->demos.task_count + 1L) * c->demos.action.size);
+    c->counts = NEW(arena, int64_t, c->demos.task_count + 1);
+    c->inputs = NEW(arena, tops_input, c->policy->input_count);
+    c->state = NEW(arena, float, (int64_t)OBSERVED_FRAMES * sizes->state_size);
+    c->pictures = NEW(arena, uint8_t, OBSERVED_FRAMES * image_bytes(sizes) * sizes->camera_count);
     c->chunk = NEW(arena, float, chunk_size(sizes));
-    TRY(arena_check(arena, error));
-    bool takes_text = *c->policy->selector.tasks[0];
-    for (int task = 0; task < tasks && takes_text; task++)
-        c->instructions[task] = renamed(c->policy, c->demos.tasks[task]);
-    return TOPS_OK;
+    return arena_check(arena, error);
+}
+
+// Each input is the recorded frame, with the one before it as history.
+static void fill_inputs(const Comparison *c, Sample sample) {
+    const Demos *demos = &c->demos;
+    tops_input *input = c->inputs;
+    float *state = c->state;
+    int64_t first = 0, side = demos->image_side;
+    for (int i = 0; i < demos->state.part_count; i++, input++) {
+        const Part *part = &demos->state.parts[i];
+        int64_t size = shape_count(part->shape);
+        *input =
+            (tops_input){part->key, state, TOPS_FLOAT32, part->shape.rank + 1, {OBSERVED_FRAMES}};
+        memcpy(input->shape + 1, part->shape.sizes, part->shape.rank * sizeof(int64_t));
+        for (int back = OBSERVED_FRAMES - 1; back >= 0; back--)
+            state = mempcpy(state, sample_state(demos, sample_before(sample, back)) + first,
+                            size * sizeof(float));
+        first += size;
+    }
+    uint8_t *pictures = c->pictures;
+    for (int i = 0; i < demos->camera_count; i++, input++) {
+        *input = (tops_input){
+            demos->cameras[i].key, pictures, TOPS_UINT8, 4, {OBSERVED_FRAMES, side, side, 3}};
+        for (int back = OBSERVED_FRAMES - 1; back >= 0; back--)
+            pictures = mempcpy(pictures, sample_picture(demos, sample_before(sample, back), i),
+                               3 * side * side);
+    }
 }
 
 static tops_status compare_episode(Comparison *c, const Demo *demo, tops_error *error) {
     int size = c->demos.action.size;
+    bool takes_text = *tops_policy_task(c->policy, 0);
+    const char *instruction = takes_text ? c->demos.wordings[demo->wording].text : NULL;
     for (int64_t frame = 0; frame < demo->frames; frame += c->policy->executed) {
-        SCOPED_ARENA(scratch);
-        tops_input *inputs;
-        TRY(recorded_inputs(&scratch, &c->demos, demo, frame, &inputs, error));
-        TRY(error_context(tops_runner_predict(c->runner, inputs, c->demos.state.part_count,
-                                              c->instructions[demo->task], NULL, c->chunk, error),
-                          error, "episode %td, frame %" PRId64, demo - c->demos.demos, frame));
+        fill_inputs(c, (Sample){demo, frame});
+        TRY(error_context(tops_runner_predict(c->runner, c->inputs, c->policy->input_count,
+                                              instruction, NULL, c->chunk, error),
+                          error, "episode %" PRId64 ", frame %" PRId64, demo->episode,
+                          demo->skipped + frame));
         const float *actions = c->demos.action.values + (demo->start + frame) * size;
         int64_t rows = MIN(c->policy->network.horizon, demo->frames - frame);
         const int64_t totals[] = {demo->task, c->demos.task_count};
@@ -118,7 +130,8 @@ static json_t *describe(const Comparison *c) {
         json_add(&tasks, describe_errors(c, task, "task", json_string(c->demos.tasks[task])));
     json_t *result =
         describe_errors(c, c->demos.task_count, "episodes", json_integer(c->demos.count));
-    json_object_update_new(result, json_fields({"coordinates", json_texts(c->policy->action_names,
+    json_object_update_new(result, json_fields({"held_out", json_boolean(c->held_out)},
+                                               {"coordinates", json_texts(c->policy->action_names,
                                                                           c->demos.action.size)},
                                                {"tasks", tasks}));
     return result;
@@ -145,7 +158,9 @@ tops_status command_predict(Arena *arena, char **words, tops_error *error) {
     Texts paths = arguments.operands;
     TRY(open_policy(arena, paths.items[0], device.name, &policy, error));
     Comparison c = {.policy = policy};
-    DataOptions options = choose_options(policy, &data);
+    DataOptions options = choose_options(policy, data_description(&data));
+    options.threads = (int)device.threads;
+    c.held_out = options.held_out;
     TRY(demos_load(arena, paths.items + 1, paths.count - 1, &options, &c.demos, error));
     TRY(open_runner(arena, policy, (int)device.threads, seed, &c.runner, error));
     TRY(prepare(arena, &c, error));

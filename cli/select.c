@@ -13,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-Command command_select;
 
 typedef struct {
     const Language *language;

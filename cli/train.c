@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "options.h"
 #include "output.h"
+#include "policies.h"
 
 #include "base/json.h"
 #include "base/threads.h"
@@ -24,20 +25,36 @@ static void stop_cleanly_on_signals(void) {
     sigaction(SIGTERM, &action, NULL);
 }
 
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+static void announce_data(const Trainer *trainer) {
+    const Demos *demos = &trainer->lesson->demos;
+    const Language *language = trainer->lesson->language;
+    for (int i = 0; i < demos->warning_count; i++)
+        say(stderr, "note     %s", demos->warnings[i]);
+    say(stderr, "data     %" PRId64 " episode%s, %" PRId64 " frames, %d task%s", demos->count,
+        plural(demos->count), demos->frames, demos->task_count, plural(demos->task_count));
+    say(stderr, "state    %s (%d numbers)", demos->state.spec, demos->state.size);
+    say(stderr, "cameras  %s", demos->camera_spec);
+    for (int i = 0; i < demos->cache_count; i++)
+        say(stderr, "cache    %s", demos->caches[i]);
+    say(stderr, "action   %s (%d numbers, %d learned relative to the state)", demos->action.spec,
+        demos->action.size, coding_relative_count(&trainer->coding));
+    if (*demos->tasks[0])
+        say(stderr, "text     %d wording%s, %s", language->wording_count,
+            plural(language->wording_count), language->model ? language->model : "no text model");
+}
+
 static void announce(void *context, const Trainer *trainer, const Position *position) {
     (void)context;
-    const Demos *demos = trainer->demos;
-    const Recipe *recipe = &trainer->recipe;
-    say(stderr, "data     %" PRId64 " episodes, %" PRId64 " frames, %d task%s", demos->count,
-        demos->frames, demos->task_count, demos->task_count == 1 ? "" : "s");
-    for (int i = 0; i < demos->warning_count; i++)
-        say(stderr, "warning  %s", demos->warnings[i]);
-    say(stderr, "state    %s (%d numbers)", demos->state.spec, demos->state.size);
-    say(stderr, "action   %s (%d numbers)", demos->action.spec, demos->action.size);
+    const Lesson *lesson = trainer->lesson;
+    announce_data(trainer);
     say(stderr, "network  %s (%.1fM parameters), method %s, on %s with %d thread%s",
-        recipe->preset.name, (double)network_parameter_count(trainer->learner.network) / 1e6,
-        recipe->method.name, trainer->device.backend->name, trainer->device.threads,
-        trainer->device.threads == 1 ? "" : "s");
+        lesson->recipe.preset.name, (double)network_parameter_count(trainer->learner.network) / 1e6,
+        lesson->recipe.method.name, lesson->device.backend->name, lesson->device.threads,
+        plural(lesson->device.threads));
     if (position->stage == STAGE_DONE)
         say(stderr, "This run is already finished.");
     else if (position->updates)
@@ -60,7 +77,10 @@ tops_status command_train(Arena *arena, char **words, tops_error *error) {
     Stage shown = STAGE_WARM_UP;
     TrainOptions o = {
         .started = clock_seconds(), .announce = announce, .report = report, .context = &shown};
-    RecipeOptions *r = &o.recipe;
+    LessonOptions *lesson = &o.lesson;
+    RecipeOptions *r = &lesson->recipe;
+    DataArguments data;
+    Texts rotations = {0};
     const Option own[] = {
         {"--out", "RUN", "the run's folder; the policy is RUN/policy.safetensors", .text = &o.out},
         {"--minutes", "M", "take this long, loading included", .real = &r->minutes, .least = 0.001,
@@ -70,6 +90,21 @@ tops_status command_train(Arena *arena, char **words, tops_error *error) {
         {"--preset", "small|paper", "the network and its recipe (default: small)",
          .text = &r->preset},
         {"--method", "tops|fm", "TOPS (default), or standard flow matching", .text = &r->method},
+        {"--init", "POLICY", "go on from this policy's weights", .text = &lesson->init},
+        {"--forget", .help = "with --init: drop its tasks that the data lacks",
+         .flag = &lesson->forget},
+        {"--orientation", "WAY", "of the pictures: upright, upside-down or rotated",
+         .text = &data.description.orientation},
+        {"--targets", "WAY", "learn position targets as relative (to the state) or absolute",
+         .text = &data.description.targets},
+        {"--rotation", "KIND:N", "learn the rotation at number N of the action in 6-D form",
+         .texts = &rotations},
+        {"--wordings", "FILE", "a CSV file of more ways to ask for each task",
+         .text = &lesson->wordings},
+        {"--text-model", "NAME|none", "a sentence encoder on the hub or in a folder",
+         .text = &lesson->text_model},
+        {"--vision-model", "NAME|none", "the same for the paper's ResNet-18",
+         .text = &o.vision_model},
         {"--batch", "N", "samples in an update", .integer = &r->batch, .least = 1, .most = 65536},
         {"--horizon", "N", "actions in a chunk (default: 16)", .integer = &r->horizon, .least = 1,
          .most = MAX_CHUNK_SIZE},
@@ -79,7 +114,6 @@ tops_status command_train(Arena *arena, char **words, tops_error *error) {
          .real = &o.checkpoint_seconds, .least = 0.001, .most = 1e6},
         {0},
     };
-    DataArguments data;
     DeviceArguments device;
     const Syntax syntax = {"train DATA... --out RUN",
                            "Learns one policy from the datasets. The same command again resumes.",
@@ -92,10 +126,14 @@ tops_status command_train(Arena *arena, char **words, tops_error *error) {
         return TOPS_OK;
     if (!o.out)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "train needs --out RUN, the folder to write to");
-    o.datasets = arguments.operands.items;
-    o.dataset_count = arguments.operands.count;
-    o.data = data_options(&data);
-    TRY(device_chosen(&device, &o.device, error));
+    lesson->datasets = arguments.operands.items;
+    lesson->dataset_count = arguments.operands.count;
+    lesson->description = data_description(&data);
+    lesson->description.rotations = rotations.items;
+    lesson->description.rotation_count = rotations.count;
+    if (lesson->init)
+        lesson->init = policy_path(arena, lesson->init);
+    TRY(device_chosen(&device, &lesson->device, error));
 
     TrainResult result;
     TRY(train(arena, &o, &result, error));

@@ -35,3 +35,7 @@ json_t *json_integers(const int64_t *values, int64_t count) {
 json_t *json_real_or_null(double value) {
     return value ? json_real(value) : json_null();
 }
+
+json_t *json_text_or_null(const char *text) {
+    return text ? json_string(text) : json_null();
+}

@@ -19,3 +19,4 @@ void json_add(json_t **array, json_t *value);
 json_t *json_texts(const char *const *texts, int count);
 json_t *json_integers(const int64_t *values, int64_t count);
 json_t *json_real_or_null(double value); // null for 0, which stands for "not known"
+json_t *json_text_or_null(const char *text);

@@ -52,8 +52,9 @@ static Matrix gradient_of(Pass *pass, Node *node, bool *accumulate) {
 }
 
 static bool can_accumulate(OpKind kind) {
-    return kind != OP_ATTENTION_BACKWARD && kind != OP_CONV_BACKWARD && kind != OP_CONV_WEIGHTS_BACKWARD &&
-           kind != OP_MAX_POOL_BACKWARD && kind != OP_KEYPOINTS_BACKWARD;
+    return kind != OP_ATTENTION_BACKWARD && kind != OP_CONV_BACKWARD &&
+           kind != OP_CONV_WEIGHTS_BACKWARD && kind != OP_MAX_POOL_BACKWARD &&
+           kind != OP_KEYPOINTS_BACKWARD;
 }
 
 // Adds `op`, with the gradient of `target` as its output.
@@ -132,17 +133,22 @@ static void differentiate(Pass *pass, const Node *node) {
         break;
     case NODE_CONV:
         contribute(pass, node->c, (Op){OP_GROUP_SUM, .a = out});
-        contribute(pass, node->b, (Op){OP_CONV_WEIGHTS_BACKWARD, .a = out, .b = in, .window = node->window});
-        contribute(pass, node->a, (Op){OP_CONV_BACKWARD, .a = out, .b = node->b->value, .window = node->window});
+        contribute(pass, node->b,
+                   (Op){OP_CONV_WEIGHTS_BACKWARD, .a = out, .b = in, .window = node->window});
+        contribute(pass, node->a,
+                   (Op){OP_CONV_BACKWARD, .a = out, .b = node->b->value, .window = node->window});
         break;
     case NODE_MAX_POOL:
-        contribute(pass, node->a, (Op){OP_MAX_POOL_BACKWARD, .a = out, .b = node->saved, .window = node->window});
+        contribute(pass, node->a,
+                   (Op){OP_MAX_POOL_BACKWARD, .a = out, .b = node->saved, .window = node->window});
         break;
     case NODE_MEAN:
         contribute(pass, node->a, (Op){OP_SCALE_ADD, .a = node->saved, .b = out});
         break;
     case NODE_KEYPOINTS:
-        contribute(pass, node->a, (Op){OP_KEYPOINTS_BACKWARD, .a = out, .b = node->value, .c = node->saved, .window = node->window});
+        contribute(pass, node->a,
+                   (Op){OP_KEYPOINTS_BACKWARD, .a = out, .b = node->value, .c = node->saved,
+                        .window = node->window});
         break;
     default:
         break;

@@ -6,7 +6,8 @@ enum { PATCH = 4, PATCH_CHANNELS = 32, CHANNELS = 64, BLOCKS = 2, KEYPOINTS = 32
 
 // Normalises each pixel, lets the task scale and shift each channel, and applies the ReLU.
 static Pictures attend_to_task(Graph *g, Pictures x, Node **scale_and_shift) {
-    x.node = nn_modulate(g, nn_norm(g, x.node, NORM_EPSILON), scale_and_shift[0], scale_and_shift[1]);
+    x.node =
+        nn_modulate(g, nn_norm(g, x.node, NORM_EPSILON), scale_and_shift[0], scale_and_shift[1]);
     return nn_relu(g, x);
 }
 
@@ -22,7 +23,8 @@ Node *light_cnn(Graph *g, const char *name, Node *images, int side, Node *task) 
     x = nn_conv(g, NAME("down"), x, CHANNELS, 3, 2, 1, 1);
     for (int i = 0; i < BLOCKS; i++) {
         const char *block = arena_format(g->arena, "%s.blocks.%d", name, i);
-        Pictures y = nn_conv(g, block, attend_to_task(g, x, modulation + 2 * i), CHANNELS, 3, 1, 1, 1);
+        Pictures y =
+            nn_conv(g, block, attend_to_task(g, x, modulation + 2 * i), CHANNELS, 3, 1, 1, 1);
         x.node = nn_add(g, y.node, x.node);
     }
     x = attend_to_task(g, x, modulation + 2 * BLOCKS);
@@ -30,7 +32,8 @@ Node *light_cnn(Graph *g, const char *name, Node *images, int side, Node *task) 
     // Keypoints say where things are. The mean says what is there, such as whether a hand is full.
     Node *where = nn_keypoints(g, nn_conv(g, NAME("heat"), x, KEYPOINTS, 1, 1, 0, 1));
     where = nn_linear(g, NAME("where"), nn_reshape(g, where, task->rows), task->cols, 2);
-    Node *what = nn_linear(g, NAME("what"), nn_reshape(g, nn_mean(g, x), task->rows), task->cols, 1);
+    Node *what =
+        nn_linear(g, NAME("what"), nn_reshape(g, nn_mean(g, x), task->rows), task->cols, 1);
     return nn_add(g, where, what);
 #undef NAME
 }

@@ -9,7 +9,7 @@ typedef struct {
     Network *network;
     const Program *encode, *evaluate;
     Observations observations; // fill these, then observe
-    float *times; // (batch) on the host
+    float *times;              // (batch) on the host
 } Evaluator;
 
 tops_status evaluator_create(Arena *arena, Device device, const NetworkConfig *config,

@@ -4,7 +4,7 @@
 
 Weights weights_view(Arena *arena, const Graph *graph, float *values, float *gradients) {
     Weights weights = {NEW(arena, float *, graph->parameter_count),
-                       gradients ? NEW(arena, float *, graph->parameter_count) : NULL, false};
+        gradients ? NEW(arena, float *, graph->parameter_count) : NULL, false};
     int index = 0;
     for (const Parameter *p = graph->parameters; p && !arena->failed; p = p->next, index++) {
         weights.values[index] = values + p->offset;
@@ -69,7 +69,10 @@ static void unfold_input(OpList *list, const Node *node, Op *op) {
 
 // Returns the node's value, after adding the operation that computes it, if any does.
 static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
-    Op op = {.a = value_of(node->a), .b = value_of(node->b), .c = value_of(node->c), .window = node->window};
+    Op op = {.a = value_of(node->a),
+             .b = value_of(node->b),
+             .c = value_of(node->c),
+             .window = node->window};
     switch (node->kind) {
     case NODE_INPUT:
         return oplist_matrix(list, node->rows, node->cols);
@@ -124,7 +127,8 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
         break;
     case NODE_MEAN:
         op.kind = OP_GROUP_SUM;
-        op.b = (Matrix){constant_row(list, node->constants, node->cols).data, op.a.rows, node->cols, 0};
+        op.b = (Matrix){constant_row(list, node->constants, node->cols).data, op.a.rows, node->cols,
+                        0};
         break;
     case NODE_KEYPOINTS:
         op.kind = OP_KEYPOINTS;

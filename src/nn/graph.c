@@ -46,15 +46,17 @@ Node *nn_parameter(Graph *graph, const char *name, int64_t rows, int64_t cols, f
 }
 
 // Gives the node its parameters, for `inputs` numbers at a time.
-static Node *add_layer(Graph *graph, const char *name, Node layer, int64_t inputs, float deviation) {
-    layer.b = add_parameter(graph, (Parameter){arena_format(graph->arena, "%s.weight", name), layer.cols,
-                                               inputs, deviation, .is_linear = true});
+static Node *add_layer(Graph *graph, const char *name, Node layer, int64_t inputs,
+                       float deviation) {
+    layer.b = add_parameter(graph, (Parameter){arena_format(graph->arena, "%s.weight", name),
+                                               layer.cols, inputs, deviation, .is_linear = true});
     layer.c = nn_parameter(graph, arena_format(graph->arena, "%s.bias", name), 1, layer.cols, 0);
     return add_node(graph, layer);
 }
 
 Node *nn_linear(Graph *graph, const char *name, Node *x, int64_t outputs, float gain) {
-    return add_layer(graph, name, (Node){NODE_LINEAR, x->rows, outputs, .a = x}, x->cols, gain / sqrtf(3.f * (float)x->cols));
+    return add_layer(graph, name, (Node){NODE_LINEAR, x->rows, outputs, .a = x}, x->cols,
+                     gain / sqrtf(3.f * (float)x->cols));
 }
 
 Node *nn_embedding(Graph *graph, const char *name, Node *indices, int64_t count, int64_t width,
@@ -104,7 +106,8 @@ Node *nn_sinusoid(Graph *graph, Node *x, int count, double lowest, double ratio)
     return node;
 }
 
-Pictures nn_pixels(Graph *graph, Node *bytes, int side, const float mean[3], const float deviation[3]) {
+Pictures nn_pixels(Graph *graph, Node *bytes, int side, const float mean[3],
+                   const float deviation[3]) {
     float *constants = NEW(graph->arena, float, 6);
     for (int i = 0; constants && i < 3; i++) {
         constants[i] = 1 / (255 * deviation[i]);
@@ -122,12 +125,14 @@ static int64_t picture_count(Pictures x) {
 static Pictures slide(Pictures x, int size, int stride, int padding, Node *node) {
     node->a = x.node;
     node->window = (Window){x.height, x.width, size, stride, padding};
-    Pictures y = {NULL, window_places(node->window, x.height), window_places(node->window, x.width)};
+    Pictures y = {NULL, window_places(node->window, x.height),
+                  window_places(node->window, x.width)};
     node->rows = picture_count(x) * y.height * y.width;
     return y;
 }
 
-Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int size, int stride, int padding, float gain) {
+Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int size, int stride,
+                 int padding, float gain) {
     Node conv = {NODE_CONV, .cols = outputs};
     int64_t inputs = x.node->cols * size * size;
     Pictures y = slide(x, size, stride, padding, &conv);
@@ -151,7 +156,8 @@ Node *nn_mean(Graph *graph, Pictures x) {
     float *shares = NEW(graph->arena, float, x.node->cols);
     for (int64_t j = 0; shares && j < x.node->cols; j++)
         shares[j] = 1 / (float)(x.height * x.width);
-    return add_node(graph, (Node){NODE_MEAN, picture_count(x), x.node->cols, .a = x.node, .constants = shares});
+    return add_node(
+        graph, (Node){NODE_MEAN, picture_count(x), x.node->cols, .a = x.node, .constants = shares});
 }
 
 Node *nn_keypoints(Graph *graph, Pictures x) {

@@ -34,12 +34,12 @@ typedef struct Node {
     bool moving;         // depends on an input that changes between evaluations of one observation
     bool needs_gradient; // depends on a parameter, or on an input that asks for its gradient
 
-    int parameter;            // its index in the graph's parameters
-    int64_t first_column;     // of NODE_COLUMNS
-    float offset;             // of NODE_SCALE_ADD and NODE_NORM
-    Activation activation;    // of NODE_ACTIVATE
-    int heads, tokens;        // of NODE_ATTENTION
-    Window window; // over a, of the nodes that take pictures
+    int parameter;          // its index in the graph's parameters
+    int64_t first_column;   // of NODE_COLUMNS
+    float offset;           // of NODE_SCALE_ADD and NODE_NORM
+    Activation activation;  // of NODE_ACTIVATE
+    int heads, tokens;      // of NODE_ATTENTION
+    Window window;          // over a, of the nodes that take pictures
     const float *constants; // on the host: frequencies, scales and shifts, or the shares of a mean
 
     // Set when the graph becomes operations.
@@ -97,10 +97,12 @@ typedef struct {
 
 // `bytes` is an input with a row of RGB bytes for each picture. Each channel goes from 0-255 to
 // (value / 255 - mean) / deviation.
-Pictures nn_pixels(Graph *graph, Node *bytes, int side, const float mean[3], const float deviation[3]);
+Pictures nn_pixels(Graph *graph, Node *bytes, int side, const float mean[3],
+                   const float deviation[3]);
 
 // The weight is (outputs, size × size × inputs). A gain of 1 is He's start for a ReLU.
-Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int size, int stride, int padding, float gain);
+Pictures nn_conv(Graph *graph, const char *name, Pictures x, int outputs, int size, int stride,
+                 int padding, float gain);
 Pictures nn_relu(Graph *graph, Pictures x);
 Pictures nn_max_pool(Graph *graph, Pictures x, int size, int stride, int padding);
 Node *nn_mean(Graph *graph, Pictures x);      // (pictures, channels)

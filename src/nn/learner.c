@@ -7,8 +7,8 @@ static Matrix state_rows(const Learner *learner, int first, int count) {
 }
 
 tops_status learner_create(Arena *arena, Device device, const NetworkConfig *config,
-                           OptimiserConfig optimiser, NetworkUse use,
-                           Learner *learner, tops_error *error) {
+                           OptimiserConfig optimiser, NetworkUse use, Learner *learner,
+                           tops_error *error) {
     Network *network;
     TRY(network_build(arena, config, use, &network, error));
     int64_t batch = use.chunks, size = chunk_size(config);
@@ -18,7 +18,8 @@ tops_status learner_create(Arena *arena, Device device, const NetworkConfig *con
         .backend = device.backend,
         .optimiser = optimiser,
         .network = network,
-        .batch = {observations_create(arena, network), NEW(arena, float, batch * size), NEW(arena, float, batch), NEW(arena, float, batch * size)},
+        .batch = {observations_create(arena, network), NEW(arena, float, batch * size),
+                  NEW(arena, float, batch), NEW(arena, float, batch * size)},
         .state = oplist_matrix(&list, LEARNER_ROWS, graph->size),
         .gradients = device.backend->alloc(arena, graph->size),
         .target = oplist_matrix(&list, batch, size),

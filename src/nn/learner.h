@@ -14,8 +14,8 @@ typedef struct {
 // On the host.
 typedef struct {
     Observations observations;
-    float *x, *t; // as in Network
-    float *target;               // the velocity to learn
+    float *x, *t;  // as in Network
+    float *target; // the velocity to learn
 } Batch;
 
 // What learning changes: the rows of AdamState, then the weights.
@@ -34,8 +34,8 @@ typedef struct {
 } Learner;
 
 tops_status learner_create(Arena *arena, Device device, const NetworkConfig *config,
-                           OptimiserConfig optimiser, NetworkUse use,
-                           Learner *learner, tops_error *error);
+                           OptimiserConfig optimiser, NetworkUse use, Learner *learner,
+                           tops_error *error);
 
 // Begins a stage from these host weights, with the optimiser at rest.
 tops_status learner_start(Learner *learner, const float *weights, tops_error *error);

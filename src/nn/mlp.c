@@ -7,7 +7,8 @@ enum { TIME_FREQUENCIES = 8 };
 static Node *blocks(Graph *g, const NetworkConfig *config, const char *group, int count, Node *h) {
     for (int i = 0; i < count; i++) {
         const char *name = arena_format(g->arena, "%s.%d", group, i);
-        Node *y = nn_mlp(g, name, nn_norm(g, h, NORM_EPSILON), config->hidden, ACTIVATION_SILU, config->width);
+        Node *y = nn_mlp(g, name, nn_norm(g, h, NORM_EPSILON), config->hidden, ACTIVATION_SILU,
+                         config->width);
         h = nn_add(g, y, h);
     }
     return h;

@@ -4,22 +4,24 @@
 
 #include <string.h>
 
-tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse use, Network **network,
-                          tops_error *error) {
+tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse use,
+                          Network **network, tops_error *error) {
     Network *self = NEW(arena, Network, 1);
     TRY(arena_check(arena, error));
     Graph *graph = &self->graph;
     graph->arena = arena;
     self->state = nn_input(graph, use.observations, (int64_t)OBSERVED_FRAMES * config->state_size);
     for (int i = 0; i < config->camera_count; i++)
-        self->images[i] = nn_input(graph, use.observations * config->image_frames, image_bytes(config) / (int64_t)sizeof(float));
+        self->images[i] = nn_input(graph, use.observations * config->image_frames,
+                                   image_bytes(config) / (int64_t)sizeof(float));
     self->task = nn_input(graph, use.observations, 1);
     self->text = nn_input(graph, use.observations, config->text_size);
     self->x = nn_input(graph, use.chunks, chunk_size(config));
     self->t = nn_input(graph, use.chunks, 1);
     self->x->moving = self->t->moving = true;
     self->x->needs_gradient = use.x_gradient;
-    self->velocity = (config->architecture == ARCHITECTURE_DIT ? dit_build : mlp_build)(self, config);
+    self->velocity =
+        (config->architecture == ARCHITECTURE_DIT ? dit_build : mlp_build)(self, config);
     *network = self;
     return arena_check(arena, error);
 }
@@ -29,14 +31,16 @@ static float *host_twin(Arena *arena, const Node *input) {
 }
 
 Observations observations_create(Arena *arena, const Network *network) {
-    Observations host = {.state = host_twin(arena, network->state), .task = host_twin(arena, network->task),
+    Observations host = {.state = host_twin(arena, network->state),
+                         .task = host_twin(arena, network->task),
                          .text = host_twin(arena, network->text)};
     for (int i = 0; i < MAX_CAMERAS && network->images[i]; i++)
         host.images[i] = (uint8_t *)host_twin(arena, network->images[i]);
     return host;
 }
 
-void observations_upload(const Observations *observations, const Network *network, const Backend *backend) {
+void observations_upload(const Observations *observations, const Network *network,
+                         const Backend *backend) {
     matrix_upload(backend, network->state->value, observations->state);
     matrix_upload(backend, network->task->value, observations->task);
     matrix_upload(backend, network->text->value, observations->text);
@@ -108,7 +112,8 @@ tops_status network_config_from_json(json_t *json, NetworkConfig *config, tops_e
                         sizes[i].name, sizes[i].least, sizes[i].most);
         *(int *)((char *)config + sizes[i].offset) = (int)size;
     }
-    bool heads_fit = architecture != ARCHITECTURE_DIT || (config->heads > 0 && config->width % config->heads == 0);
+    bool heads_fit = architecture != ARCHITECTURE_DIT ||
+                     (config->heads > 0 && config->width % config->heads == 0);
     bool bytes_fit = config->image_side % 2 == 0; // a picture is a whole number of floats
     if (!heads_fit || !bytes_fit || chunk_size(config) > MAX_CHUNK_SIZE)
         return FAIL(error, TOPS_ERROR_DATA, "the network's sizes do not fit together");

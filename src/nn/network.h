@@ -6,6 +6,7 @@
 
 enum { OBSERVED_FRAMES = 2 };
 #define NORM_EPSILON 1e-6f
+#define TEXT_LAYER "text"
 #define TASK_VECTORS "tasks" // the parameter with a row for each task
 
 // Each has a camera encoder of its own: a light CNN for the MLP, and ResNet-18 for the DiT.
@@ -50,8 +51,8 @@ typedef struct {
     Node *velocity;            // (chunks, D)
 } Network;
 
-tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse use, Network **network,
-                          tops_error *error);
+tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse use,
+                          Network **network, tops_error *error);
 
 int64_t network_parameter_count(const Network *network);
 
@@ -65,4 +66,5 @@ typedef struct {
 } Observations;
 
 Observations observations_create(Arena *arena, const Network *network);
-void observations_upload(const Observations *observations, const Network *network, const Backend *backend);
+void observations_upload(const Observations *observations, const Network *network,
+                         const Backend *backend);

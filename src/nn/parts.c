@@ -1,6 +1,7 @@
 #include "nn/parts.h"
 
-Node *nn_mlp(Graph *graph, const char *name, Node *x, int hidden, Activation activation, int outputs) {
+Node *nn_mlp(Graph *graph, const char *name, Node *x, int hidden, Activation activation,
+             int outputs) {
     Node *inner = nn_linear(graph, arena_format(graph->arena, "%s.in", name), x, hidden, 1);
     inner = nn_activate(graph, inner, activation);
     return nn_linear(graph, arena_format(graph->arena, "%s.out", name), inner, outputs, 1);
@@ -8,11 +9,15 @@ Node *nn_mlp(Graph *graph, const char *name, Node *x, int hidden, Activation act
 
 Node *task_vector(Network *network, const NetworkConfig *config, float deviation) {
     Graph *g = &network->graph;
-    Node *task = nn_embedding(g, TASK_VECTORS, network->task, config->task_count, config->width, deviation);
-    return config->text_size ? nn_add(g, nn_linear(g, "text", network->text, config->width, 1), task) : task;
+    Node *task =
+        nn_embedding(g, TASK_VECTORS, network->task, config->task_count, config->width, deviation);
+    return config->text_size
+               ? nn_add(g, nn_linear(g, TEXT_LAYER, network->text, config->width, 1), task)
+               : task;
 }
 
-Node *add_cameras(Network *network, const NetworkConfig *config, CameraEncoder *encoder, Node *task, Node *h) {
+Node *add_cameras(Network *network, const NetworkConfig *config, CameraEncoder *encoder, Node *task,
+                  Node *h) {
     Graph *g = &network->graph;
     for (int i = 0; i < config->camera_count; i++) {
         const char *name = arena_format(g->arena, "cameras.%d", i);

@@ -10,7 +10,8 @@
 static Pictures block(Graph *g, const char *name, Pictures x, int channels, int stride) {
 #define NAME(part) arena_format(g->arena, "%s.%s", name, part)
     Pictures y = nn_relu(g, nn_conv(g, NAME("conv1"), x, channels, 3, stride, 1, 1));
-    y = nn_conv(g, NAME("conv2"), y, channels, 3, 1, 1, 0.25f); // gently: there is no norm to tame it
+    y = nn_conv(g, NAME("conv2"), y, channels, 3, 1, 1,
+                0.25f); // gently: there is no norm to tame it
     if (stride > 1)
         x = nn_conv(g, NAME("downsample.0"), x, channels, 1, stride, 0, 1);
     y.node = nn_add(g, y.node, x.node);
@@ -41,12 +42,13 @@ static const char *norm_name(Arena *arena, const char *conv, int length) {
 }
 
 // `stored_name` is the weight's. The bias is the parameter after it.
-static tops_status load_conv(const TensorFile *file, const char *stored_name, const Parameter *weight,
-                             float *values, tops_error *error) {
+static tops_status load_conv(const TensorFile *file, const char *stored_name,
+                             const Parameter *weight, float *values, tops_error *error) {
     enum { SCALE, SHIFT, MEAN, VARIANCE, PARTS };
     static const char *const parts[PARTS] = {"weight", "bias", "running_mean", "running_var"};
     SCOPED_ARENA(scratch);
-    const char *norm = norm_name(&scratch, stored_name, (int)(strlen(stored_name) - strlen(".weight")));
+    const char *norm =
+        norm_name(&scratch, stored_name, (int)(strlen(stored_name) - strlen(".weight")));
     const float *statistics[PARTS];
     for (int i = 0; i < PARTS; i++) {
         const char *name = arena_format(&scratch, "%s.%s", norm, parts[i]);
@@ -70,7 +72,8 @@ static tops_status load_conv(const TensorFile *file, const char *stored_name, co
     return TOPS_OK;
 }
 
-tops_status resnet_load(const Graph *graph, const TensorFile *file, float *values, tops_error *error) {
+tops_status resnet_load(const Graph *graph, const TensorFile *file, float *values,
+                        tops_error *error) {
     for (const Parameter *p = graph->parameters; p; p = p->next) {
         const char *trunk = strstr(p->name, TRUNK);
         if (trunk && p->is_linear)

@@ -19,7 +19,8 @@ void weights_save(const Graph *graph, const float *values, TensorFile *file) {
                     values + p->offset);
 }
 
-tops_status weights_find(const TensorFile *file, const Parameter *parameter, int64_t rows, const float **values, tops_error *error) {
+tops_status weights_find(const TensorFile *file, const Parameter *parameter, int64_t rows,
+                         const float **values, tops_error *error) {
     const char *name = tensor_name(file->arena, parameter);
     TRY(arena_check(file->arena, error));
     return tensors_floats(file, name, SHAPE(rows, parameter->cols), values, error);
@@ -27,7 +28,8 @@ tops_status weights_find(const TensorFile *file, const Parameter *parameter, int
 
 tops_status weights_load_packed(Arena *arena, const Graph *graph, const TensorFile *file,
                                 const Backend *backend, Weights *weights, tops_error *error) {
-    *weights = (Weights){NEW(arena, float *, graph->parameter_count), NULL, .packed = true};
+    *weights = (Weights){NEW(arena, float *, graph->parameter_count), NULL,
+                         .packed = true};
     float **value = weights->values;
     TRY(arena_check(arena, error));
     for (const Parameter *p = graph->parameters; p; p = p->next, value++) {

@@ -11,7 +11,8 @@ void weights_initialise(const Graph *graph, Rng rng, float *values);
 void weights_save(const Graph *graph, const float *values, TensorFile *file);
 
 // The stored values of one parameter, whose number of rows may differ from the graph's.
-tops_status weights_find(const TensorFile *file, const Parameter *parameter, int64_t rows, const float **values, tops_error *error);
+tops_status weights_find(const TensorFile *file, const Parameter *parameter, int64_t rows,
+                         const float **values, tops_error *error);
 
 // Onto the device, packed for policy calls.
 tops_status weights_load_packed(Arena *arena, const Graph *graph, const TensorFile *file,

@@ -49,15 +49,15 @@ typedef enum {
     OP_CONV,          // y = unfold(a) bᵀ + c
     OP_CONV_BACKWARD, // y = the input's gradient, from the output's (a) and the weights (b)
     OP_CONV_WEIGHTS_BACKWARD, // y = the weights' gradient, from the output's (a) and the input (b)
-    OP_MAX_POOL,          // y = the largest of a in each window; z = its place there
-    OP_MAX_POOL_BACKWARD, // y = the input's gradient, from the output's (a) and z (b)
+    OP_MAX_POOL,              // y = the largest of a in each window; z = its place there
+    OP_MAX_POOL_BACKWARD,     // y = the input's gradient, from the output's (a) and z (b)
     OP_KEYPOINTS, // z = the softmax of a over each picture; y = where it is centred, from -1 to 1:
                   // every channel's x, then every channel's y
     OP_KEYPOINTS_BACKWARD, // y = the input's gradient, from the output's (a), y (b) and z (c)
 
-    OP_SQUARED_ERROR,      // y = the gradient of mean((a - b)²); z = each row's share of that mean
-    OP_ADAMW,              // updates the weights y and the state z from the gradients a and the
-                           // settings b; all are rows, and z has one for each AdamState
+    OP_SQUARED_ERROR, // y = the gradient of mean((a - b)²); z = each row's share of that mean
+    OP_ADAMW,         // updates the weights y and the state z from the gradients a and the
+                      // settings b; all are rows, and z has one for each AdamState
     OP_KINDS,
 } OpKind;
 

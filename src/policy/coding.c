@@ -12,8 +12,16 @@ int coding_size(int action_size, const Rotation *rotations, int count) {
     return size;
 }
 
+int coding_relative_count(const Coding *coding) {
+    int count = 0;
+    for (int k = 0; k < coding->size; k++)
+        count += coding->base[k] >= 0;
+    return count;
+}
+
 void coding_save(const Coding *coding, TensorFile *file) {
-    tensors_add(file, "coding.rotations", TENSOR_I32, SHAPE(coding->rotation_count, 2), coding->rotations);
+    tensors_add(file, "coding.rotations", TENSOR_I32, SHAPE(coding->rotation_count, 2),
+                coding->rotations);
     tensors_add(file, "coding.base", TENSOR_I32, SHAPE(coding->size), coding->base);
     tensors_add(file, "coding.centre", TENSOR_F32, SHAPE(coding->size), coding->centre);
     tensors_add(file, "coding.scale", TENSOR_F32, SHAPE(coding->size), coding->scale);
@@ -29,8 +37,12 @@ tops_status coding_load(Arena *arena, const TensorFile *file, const Envelope *en
     TRY(tensors_floats(file, "coding.centre", SHAPE(size), &centre, error));
     TRY(tensors_floats(file, "coding.scale", SHAPE(size), &scale, error));
     int count = (int)MIN(table.sizes[0], size);
-    *coding = (Coding){envelope->action.size, size, count, arena_copy(arena, rotations, count, sizeof(Rotation)),
-                       arena_copy(arena, base, size, sizeof(int32_t)), arena_copy(arena, centre, size, sizeof(float)),
+    *coding = (Coding){envelope->action.size,
+                       size,
+                       count,
+                       arena_copy(arena, rotations, count, sizeof(Rotation)),
+                       arena_copy(arena, base, size, sizeof(int32_t)),
+                       arena_copy(arena, centre, size, sizeof(float)),
                        arena_copy(arena, scale, size, sizeof(float))};
     TRY(arena_check(arena, error));
     bool valid = coding_size(coding->action_size, coding->rotations, count) == size;
@@ -39,12 +51,17 @@ tops_status coding_load(Arena *arena, const TensorFile *file, const Envelope *en
     return valid ? TOPS_OK : FAIL(error, TOPS_ERROR_DATA, "its coding of actions is invalid");
 }
 
-// The rotation that begins at number `j` of the action, if one does.
-static const Rotation *rotation_at(const Coding *coding, int j) {
-    for (const Rotation *r = coding->rotations; r < coding->rotations + coding->rotation_count; r++)
-        if (r->first == j)
-            return r;
+const Rotation *coding_rotation_at(const Coding *coding, CodePlace at) {
+    for (int i = 0; i < coding->rotation_count; i++)
+        if (coding->rotations[i].first == at.action)
+            return &coding->rotations[i];
     return NULL;
+}
+
+CodePlace coding_next(const Coding *coding, CodePlace at) {
+    const Rotation *rotation = coding_rotation_at(coding, at);
+    return (CodePlace){at.action + (rotation ? rotation_size(rotation->kind) : 1),
+                       at.code + (rotation ? SIX_D : 1)};
 }
 
 static float origin(const Coding *coding, const float *state, int k) {
@@ -52,14 +69,12 @@ static float origin(const Coding *coding, const float *state, int k) {
 }
 
 void coding_encode(const Coding *coding, const float *state, const float *action, float *code) {
-    for (int j = 0, k = 0; j < coding->action_size;) {
-        const Rotation *rotation = rotation_at(coding, j);
+    for (CodePlace at = {0}; at.action < coding->action_size; at = coding_next(coding, at)) {
+        const Rotation *rotation = coding_rotation_at(coding, at);
         if (rotation)
-            rotation_to_six(rotation->kind, action + j, code + k);
+            rotation_to_six(rotation->kind, action + at.action, code + at.code);
         else
-            code[k] = action[j];
-        j += rotation ? rotation_size(rotation->kind) : 1;
-        k += rotation ? SIX_D : 1;
+            code[at.code] = action[at.action];
     }
     for (int k = 0; k < coding->size; k++)
         code[k] = (code[k] - origin(coding, state, k)) / coding->scale[k];
@@ -71,22 +86,22 @@ static void decode_rotation(Rotation rotation, const Envelope *envelope, const f
     const Extent *extent = &envelope->action;
     float near[4];
     for (int i = 0, j = rotation.first; i < rotation_size(rotation.kind); i++, j++)
-        near[i] = before ? before[j] : envelope->follows[j] >= 0 ? state[envelope->follows[j]] : extent->centre[j];
-    rotation_from_six(rotation.kind, six, extent->low + rotation.first, extent->high + rotation.first, near,
-                      action + rotation.first);
+        near[i] = before                      ? before[j]
+                  : envelope->follows[j] >= 0 ? state[envelope->follows[j]]
+                                              : extent->centre[j];
+    rotation_from_six(rotation.kind, six, extent->low + rotation.first,
+                      extent->high + rotation.first, near, action + rotation.first);
 }
 
 void coding_decode(const Coding *coding, const Envelope *envelope, const float *state,
                    const float *before, float *code, float *action) {
     for (int k = 0; k < coding->size; k++)
         code[k] = code[k] * coding->scale[k] + origin(coding, state, k);
-    for (int j = 0, k = 0; j < coding->action_size;) {
-        const Rotation *rotation = rotation_at(coding, j);
+    for (CodePlace at = {0}; at.action < coding->action_size; at = coding_next(coding, at)) {
+        const Rotation *rotation = coding_rotation_at(coding, at);
         if (rotation)
-            decode_rotation(*rotation, envelope, state, before, code + k, action);
+            decode_rotation(*rotation, envelope, state, before, code + at.code, action);
         else
-            action[j] = code[k];
-        j += rotation ? rotation_size(rotation->kind) : 1;
-        k += rotation ? SIX_D : 1;
+            action[at.action] = code[at.code];
     }
 }

@@ -21,6 +21,16 @@ typedef struct {
 // The size of the code, or -1 if the rotations overlap, are out of order or do not fit the action.
 int coding_size(int action_size, const Rotation *rotations, int count);
 
+int coding_relative_count(const Coding *coding);
+
+// Walks an action and its code together, a number or a whole rotation at a time.
+typedef struct {
+    int action, code;
+} CodePlace;
+
+const Rotation *coding_rotation_at(const Coding *coding, CodePlace at); // or NULL
+CodePlace coding_next(const Coding *coding, CodePlace at);
+
 void coding_save(const Coding *coding, TensorFile *file);
 tops_status coding_load(Arena *arena, const TensorFile *file, const Envelope *envelope, int size,
                         Coding *coding, tops_error *error);

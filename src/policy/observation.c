@@ -7,8 +7,9 @@
 _Static_assert(OBSERVED_FRAMES == 2, "one earlier frame is kept");
 
 Frames frames_create(Arena *arena, const NetworkConfig *network) {
-    return (Frames){NEW(arena, float, (int64_t)OBSERVED_FRAMES * network->state_size),
-                    NEW(arena, uint8_t, image_bytes(network) * network->camera_count * network->image_frames)};
+    return (Frames){
+        NEW(arena, float, (int64_t)OBSERVED_FRAMES * network->state_size),
+        NEW(arena, uint8_t, image_bytes(network) * network->camera_count * network->image_frames)};
 }
 
 static void append_shape(tops_error *error, const tops_input *input) {
@@ -82,8 +83,9 @@ static tops_status read_frame(const tops_policy *policy, const tops_input *given
 }
 
 // Into its place, from `first`, in both frames of state.
-static tops_status read_state(const tops_policy *policy, const tops_input *wanted, const tops_input *given,
-                              int first, const Frames *previous, const Frames *frames, tops_error *error) {
+static tops_status read_state(const tops_policy *policy, const tops_input *wanted,
+                              const tops_input *given, int first, const Frames *previous,
+                              const Frames *frames, tops_error *error) {
     int size = input_size(wanted), state_size = policy->network.state_size;
     float *past = frames->state, *present = past + state_size;
     int64_t count;
@@ -93,7 +95,8 @@ static tops_status read_state(const tops_policy *policy, const tops_input *wante
         TRY(read_frame(policy, given, frame, first, size, past, error));
     TRY(read_frame(policy, given, count - 1, first, size, present, error));
     if (count == 1)
-        memcpy(past + first, (previous ? previous->state + state_size : present) + first, size * sizeof(float));
+        memcpy(past + first, (previous ? previous->state + state_size : present) + first,
+               size * sizeof(float));
     return TOPS_OK;
 }
 
@@ -102,13 +105,15 @@ bool same_aspect_ratio(int64_t height, int64_t width, const tops_input *camera) 
     return fabs(ratio - 1) <= 0.01 + 0.5 / (double)MIN(height, width);
 }
 
-static tops_status check_pictures(const Observer *observer, const tops_input *wanted, const tops_input *given,
-                                  tops_error *error) {
+static tops_status check_pictures(const Observer *observer, const tops_input *wanted,
+                                  const tops_input *given, tops_error *error) {
     if (given->type != TOPS_UINT8)
-        return FAIL(error, TOPS_ERROR_OBSERVATION, "'%s' must be uint8 RGB, from 0 to 255", wanted->key);
+        return FAIL(error, TOPS_ERROR_OBSERVATION, "'%s' must be uint8 RGB, from 0 to 255",
+                    wanted->key);
     const int64_t *size = given->shape + (given->rank == 4);
     const char *problem = NULL;
-    if (given->rank < 3 || given->rank > 4 || given->shape[0] < 1 || size[0] < 1 || size[1] < 1 || size[2] != 3)
+    if (given->rank < 3 || given->rank > 4 || given->shape[0] < 1 || size[0] < 1 || size[1] < 1 ||
+        size[2] != 3)
         problem = "height × width × 3, with or without a leading axis of frames";
     else if (size[0] > MAX_IMAGE_SIDE || size[1] > MAX_IMAGE_SIDE)
         problem = "at most 8,192 pixels a side";
@@ -137,8 +142,10 @@ static tops_status read_camera(const Observer *observer, int camera, const tops_
             memcpy(resized, (previous ? previous : frames)->pictures + latest, bytes);
             continue;
         }
-        const uint8_t *pixels = (const uint8_t *)given->data + (count - 1 - back) * size[0] * size[1] * 3;
-        image_resize(image_dense(pixels, (int)size[0], (int)size[1]), network->image_side, resized, observer->workspace);
+        const uint8_t *pixels =
+            (const uint8_t *)given->data + (count - 1 - back) * size[0] * size[1] * 3;
+        image_resize(image_dense(pixels, (int)size[0], (int)size[1]), network->image_side, resized,
+                     observer->workspace);
     }
     return TOPS_OK;
 }
@@ -148,7 +155,8 @@ tops_status observation_read(const Observer *observer, const tops_input *inputs,
     const tops_policy *policy = observer->policy;
     const tops_input *cameras = policy_cameras(policy), *given;
     int first = 0;
-    for (const tops_input *wanted = policy->inputs; wanted < policy->inputs + policy->input_count; wanted++) {
+    for (const tops_input *wanted = policy->inputs; wanted < policy->inputs + policy->input_count;
+         wanted++) {
         TRY(find_input(policy, wanted->key, inputs, inputs ? count : 0, &given, error));
         if (wanted >= cameras) {
             TRY(read_camera(observer, (int)(wanted - cameras), given, previous, frames, error));

@@ -35,7 +35,8 @@ static bool read_input(json_t *entry, bool is_camera, tops_input *input) {
     int64_t size = 1;
     for (int axis = 0; axis < input->rank; axis++) {
         input->shape[axis] = json_integer_value(json_array_get(shape, axis));
-        if (input->shape[axis] < 1 || input->shape[axis] > (is_camera ? MAX_IMAGE_SIDE : MAX_STATE_SIZE / size))
+        if (input->shape[axis] < 1 ||
+            input->shape[axis] > (is_camera ? MAX_IMAGE_SIDE : MAX_STATE_SIZE / size))
             return false;
         size *= is_camera ? 1 : input->shape[axis];
     }
@@ -67,9 +68,10 @@ static tops_status read_config(tops_policy *policy, tops_error *error) {
     json_t *config = policy->config, *network, *fps;
     const char *solver;
     json_error_t problem;
-    if (json_unpack_ex(config, &problem, 0, "{s:o, s:o, s:i, s:s, s:i, s:b}", "network", &network, "fps",
-                       &fps, "executed", &policy->executed, "solver", &solver, "solver_steps",
-                       &policy->solver_steps, "reads_own_wording", &policy->reads_own_wording) != 0)
+    if (json_unpack_ex(config, &problem, 0, "{s:o, s:o, s:i, s:s, s:i, s:b, s:{s:s}}", "network",
+                       &network, "fps", &fps, "executed", &policy->executed, "solver", &solver,
+                       "solver_steps", &policy->solver_steps, "reads_own_wording",
+                       &policy->reads_own_wording, "training", "preset", &policy->preset) != 0)
         return FAIL(error, TOPS_ERROR_DATA, "%s", problem.text);
     TRY(network_config_from_json(network, &policy->network, error));
     TRY(solver_named(solver, &policy->solver, error));
@@ -82,14 +84,16 @@ static tops_status read_config(tops_policy *policy, tops_error *error) {
     json_t *orientation = json_object_get(json_object_get(config, "data"), "orientation");
     TRY(orientation_named(json_string_value(orientation), &policy->orientation, error));
     TRY(read_inputs(policy, error));
-    return read_texts(arena, config, "state_names", policy->network.state_size, &policy->state_names, error);
+    return read_texts(arena, config, "state_names", policy->network.state_size,
+                      &policy->state_names, error);
 }
 
 static tops_status load_actions(tops_policy *policy, const TensorFile *file, tops_error *error) {
     Arena *arena = &policy->arena;
     const NetworkConfig *sizes = &policy->network;
     // A code is never shorter than its action.
-    int size = (int)MIN(json_array_size(json_object_get(policy->config, "action_names")), (size_t)sizes->action_size);
+    int size = (int)MIN(json_array_size(json_object_get(policy->config, "action_names")),
+                        (size_t)sizes->action_size);
     TRY(read_texts(arena, policy->config, "action_names", size, &policy->action_names, error));
     TRY(envelope_load(arena, file, sizes->state_size, size, &policy->envelope, error));
     return coding_load(arena, file, &policy->envelope, sizes->action_size, &policy->coding, error);
@@ -152,6 +156,15 @@ void tops_policy_close(tops_policy *policy) {
         arena_free(&policy->arena);
 }
 
+static void close_policy(void *policy) {
+    tops_policy_close(policy);
+}
+
+tops_status policy_keep(Arena *arena, tops_policy *policy, tops_error *error) {
+    arena_defer(arena, close_policy, policy);
+    return arena_check(arena, error);
+}
+
 const char *tops_version(void) {
     return TOPS_VERSION;
 }
@@ -181,7 +194,8 @@ int tops_policy_task_count(const tops_policy *policy) {
 }
 
 const char *tops_policy_task(const tops_policy *policy, int index) {
-    return index >= 0 && index < policy->network.task_count ? policy->language->wordings[index].text : NULL;
+    return index >= 0 && index < policy->network.task_count ? policy->language->wordings[index].text
+                                                            : NULL;
 }
 
 double tops_policy_fps(const tops_policy *policy) {

@@ -18,6 +18,7 @@ struct tops_policy {
     Arena arena;
     json_t *config;
     const char *config_text;
+    const char *preset;
 
     int input_count;
     const tops_input *inputs; // the parts of the state, as they lie in a frame; then the cameras
@@ -41,6 +42,9 @@ struct tops_policy {
 // The policy keeps nothing of the file but a reference to its configuration.
 tops_status policy_from_tensors(const TensorFile *file, const Backend *backend,
                                 tops_policy **policy, tops_error *error);
+
+// Closes the policy when the arena is freed.
+tops_status policy_keep(Arena *arena, tops_policy *policy, tops_error *error);
 
 static inline const tops_input *policy_cameras(const tops_policy *policy) {
     return policy->inputs + policy->input_count - policy->network.camera_count;

@@ -15,7 +15,8 @@ typedef enum {
 tops_status orientation_named(const char *name, Orientation *orientation, tops_error *error);
 
 // Both are (OBSERVED_FRAMES, state size), oldest first; `frames` is in the dataset's units.
-void preprocess_state(const NetworkConfig *network, const Extent *extent, const float *frames, float *input);
+void preprocess_state(const NetworkConfig *network, const Extent *extent, const float *frames,
+                      float *input);
 
 typedef struct {
     int x, y;
@@ -23,4 +24,5 @@ typedef struct {
 
 // Both are (side, side, 3). The crop is the picture's own size, moved by `offset`, with the edge
 // repeated where it hangs over; a policy call moves it by nothing.
-void preprocess_picture(const uint8_t *resized, int side, Orientation orientation, Offset offset, uint8_t *input);
+void preprocess_picture(const uint8_t *resized, int side, Orientation orientation, Offset offset,
+                        uint8_t *input);

@@ -25,14 +25,16 @@ static Quaternion to_quaternion(RotationKind kind, const float *v) {
     if (kind == ROTATION_WXYZ)
         return (Quaternion){v[1], v[2], v[3], v[0]};
     if (kind == ROTATION_AXIS_ANGLE) {
-        double angle = hypot(hypot(v[0], v[1]), v[2]), share = angle > 0 ? sin(angle / 2) / angle : 0;
+        double angle = hypot(hypot(v[0], v[1]), v[2]),
+               share = angle > 0 ? sin(angle / 2) / angle : 0;
         return (Quaternion){v[0] * share, v[1] * share, v[2] * share, cos(angle / 2)};
     }
     double c[3], s[3];
     for (int i = 0; i < 3; i++)
         sincos(v[i] / 2.0, &s[i], &c[i]);
-    return (Quaternion){s[0] * c[1] * c[2] - c[0] * s[1] * s[2], c[0] * s[1] * c[2] + s[0] * c[1] * s[2],
-                        c[0] * c[1] * s[2] - s[0] * s[1] * c[2], c[0] * c[1] * c[2] + s[0] * s[1] * s[2]};
+    return (Quaternion){
+        s[0] * c[1] * c[2] - c[0] * s[1] * s[2], c[0] * s[1] * c[2] + s[0] * c[1] * s[2],
+        c[0] * c[1] * s[2] - s[0] * s[1] * c[2], c[0] * c[1] * c[2] + s[0] * s[1] * s[2]};
 }
 
 void rotation_to_six(RotationKind kind, const float *values, float six[SIX_D]) {
@@ -68,7 +70,7 @@ static Frame to_frame(const float six[SIX_D]) {
 
 // Each row of this table is the quaternion times four times one of its parts. The largest is exact.
 static Quaternion frame_to_quaternion(Frame f) {
-    double(*m)[3] = f.m;
+    double (*m)[3] = f.m;
     double xy = m[0][1] + m[1][0], xz = m[0][2] + m[2][0], yz = m[1][2] + m[2][1];
     double xw = m[2][1] - m[1][2], yw = m[0][2] - m[2][0], zw = m[1][0] - m[0][1];
     const double table[4][4] = {{1 + m[0][0] - m[1][1] - m[2][2], xy, xz, xw},
@@ -126,8 +128,8 @@ static void write_rotation(RotationKind kind, Frame f, double sign, Preference p
     v[first ? 0 : 3] = q.w * scale;
 }
 
-void rotation_from_six(RotationKind kind, const float six[SIX_D], const float *low, const float *high,
-                       const float *near, float *values) {
+void rotation_from_six(RotationKind kind, const float six[SIX_D], const float *low,
+                       const float *high, const float *near, float *values) {
     Preference preference = {low, high, near};
     Frame frame = to_frame(six);
     double ways[2][4] = {0}, misfits[2] = {0};

@@ -22,5 +22,5 @@ void rotation_to_six(RotationKind kind, const float *values, float six[SIX_D]);
 
 // A rotation can be written in several ways, which an arm's controller may not treat alike. This
 // takes the one that is least outside [low, high], and of those the nearest to `near`.
-void rotation_from_six(RotationKind kind, const float six[SIX_D], const float *low, const float *high,
-                       const float *near, float *values);
+void rotation_from_six(RotationKind kind, const float six[SIX_D], const float *low,
+                       const float *high, const float *near, float *values);

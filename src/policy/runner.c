@@ -44,7 +44,8 @@ static tops_status prepare(tops_runner *self, int threads, tops_error *error) {
     const tops_policy *policy = self->policy;
     const NetworkConfig *sizes = &policy->network;
     Arena *arena = &self->arena;
-    self->observer = (Observer){policy, .workspace = NEW(arena, ResizeWorkspace, sizes->camera_count > 0)};
+    self->observer = (Observer){
+        policy, .workspace = NEW(arena, ResizeWorkspace, sizes->camera_count > 0)};
     self->episode.chunk = arena_alloc(arena, sizes->horizon, action_bytes(policy));
     self->episode.frames = frames_create(arena, sizes);
     self->episode.action = arena_alloc(arena, 1, action_bytes(policy));
@@ -120,8 +121,8 @@ void runner_expect_resized(tops_runner *runner) {
     runner->observer.takes_resized = true;
 }
 
-tops_status tops_runner_select(tops_runner *runner, const char *instruction, int *task, float *confidence,
-                               tops_error *error) {
+tops_status tops_runner_select(tops_runner *runner, const char *instruction, int *task,
+                               float *confidence, tops_error *error) {
     if (!runner || !task || !confidence)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "the runner, the task or the confidence is NULL");
     Choice choice;
@@ -135,8 +136,11 @@ tops_status tops_runner_select(tops_runner *runner, const char *instruction, int
 // replays. The chunk's number gives an arm that is stuck something new to try.
 static void draw_source(tops_runner *self, int32_t task, int64_t chunk_number) {
     const NetworkConfig *sizes = &self->policy->network;
-    uint64_t seen = XXH3_64bits_withSeed(self->frames.state, sizeof(float) * OBSERVED_FRAMES * sizes->state_size, task);
-    seen = XXH3_64bits_withSeed(self->frames.pictures, image_bytes(sizes) * sizes->camera_count * sizes->image_frames, seen);
+    uint64_t seen = XXH3_64bits_withSeed(self->frames.state,
+                                         sizeof(float) * OBSERVED_FRAMES * sizes->state_size, task);
+    seen =
+        XXH3_64bits_withSeed(self->frames.pictures,
+                             image_bytes(sizes) * sizes->camera_count * sizes->image_frames, seen);
     Rng rng = rng_child(rng_child(rng_new(self->seed), seen), chunk_number);
     flow_sample_source(self->policy->flow, task, &rng, self->x);
 }
@@ -153,8 +157,10 @@ static tops_status observe(const tops_runner *self, Choice choice, tops_error *e
                                seen->images[camera] + frame * image_bytes(sizes));
     *seen->task = (float)choice.task;
     if (sizes->text_size)
-        memcpy(seen->text, policy->reads_own_wording ? choice.embedding
-                                                     : policy->language->embeddings + (int64_t)choice.wording * sizes->text_size,
+        memcpy(seen->text,
+               policy->reads_own_wording
+                   ? choice.embedding
+                   : policy->language->embeddings + (int64_t)choice.wording * sizes->text_size,
                sizes->text_size * sizeof(float));
     return evaluator_observe(&self->evaluator, error);
 }
@@ -172,8 +178,9 @@ static tops_status plan(tops_runner *self, Choice choice, tops_error *error) {
     TRY(flow_integrate(policy->flow, &choice.task, self->solver, self->solver_steps, batch, error));
     float *action = self->chunk;
     for (int64_t row = 0; row < policy->network.horizon; row++, action += coding->action_size) {
-        coding_decode(coding, &policy->envelope, present_state(self), row ? action - coding->action_size : NULL,
-                      self->x + row * coding->size, action);
+        coding_decode(coding, &policy->envelope, present_state(self),
+                      row ? action - coding->action_size : NULL, self->x + row * coding->size,
+                      action);
         if (!all_finite(action, coding->action_size))
             return FAIL(error, TOPS_ERROR_NUMERIC, "the network's output is not finite");
         extent_clamp(&policy->envelope.action, action);
@@ -228,16 +235,19 @@ tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int 
     Episode *episode = &runner->episode;
     Choice choice;
     TRY(selector_choose(runner->selector, instruction, runner->takes_nearest, &choice, error));
-    TRY(observation_read(&runner->observer, inputs, count, episode->ticks ? &episode->frames : NULL, &runner->frames, error));
+    TRY(observation_read(&runner->observer, inputs, count, episode->ticks ? &episode->frames : NULL,
+                         &runner->frames, error));
 
-    if (episode->ticks == 0 || episode->next == policy->executed || choice.wording != episode->wording) {
+    if (episode->ticks == 0 || episode->next == policy->executed ||
+        choice.wording != episode->wording) {
         draw_source(runner, choice.task, episode->chunks);
         TRY(plan(runner, choice, error));
         memcpy(episode->chunk, runner->chunk, policy->network.horizon * action_bytes(policy));
         episode->wording = choice.wording;
         episode->next = 0;
     }
-    memcpy(runner->action, episode->chunk + (int64_t)episode->next * policy->coding.action_size, action_bytes(policy));
+    memcpy(runner->action, episode->chunk + (int64_t)episode->next * policy->coding.action_size,
+           action_bytes(policy));
     TRY(limit_motion(runner, present_state(runner), runner->action, error)); // fails only at first
 
     episode->chunks += episode->next == 0;

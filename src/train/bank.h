@@ -7,15 +7,15 @@
 typedef struct {
     FlowSamples images; // the rows are those of `values`
     float *values;      // (count, D)
-    int64_t *windows;   // (count) whose chunk each image is of
+    const Sample *samples;
     int64_t done;
 
     const Trainer *trainer;
     Evaluator evaluator;
-    float *states, *workspace; // for one batch
+    float *x, *workspace; // for one batch
 } Bank;
 
-// Chooses windows evenly through each task: as many as a run whose warm-up made this many updates
+// Chooses samples evenly through each task: as many as a run whose warm-up made this many updates
 // can afford. The network is the trainer's moving average.
 tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_updates, Bank *bank,
                       tops_error *error);
@@ -25,3 +25,6 @@ tops_status bank_advance(Bank *bank, tops_error *error);
 
 // Kept for diagnostics: nothing else can recover the warm-up's view once training has gone on.
 tops_status bank_save(const Bank *bank, const char *path, tops_error *error);
+
+// Fits the trainer's flow to the reverse images and the demonstrations' chunks.
+tops_status bank_fit(const Bank *bank, Trainer *trainer, tops_error *error);

@@ -43,9 +43,9 @@ tops_status checkpoint_save(const Run *run, const Trainer *trainer, const Positi
                             tops_error *error) {
     SCOPED_ARENA(scratch);
     Matrix state = trainer->learner.state;
-    float *values = NEW(&scratch, float, state.rows *state.cols);
+    float *values = NEW(&scratch, float, state.rows * state.cols);
     TRY(arena_check(&scratch, error));
-    matrix_download(trainer->device.backend, values, state);
+    matrix_download(trainer->learner.backend, values, state);
     if (!all_finite(values, state.rows * state.cols))
         return FAIL(error, TOPS_ERROR_NUMERIC, "the weights are no longer finite");
 
@@ -64,7 +64,7 @@ static tops_status restore(const TensorFile *file, Trainer *trainer, Position *p
     Matrix state = trainer->learner.state;
     const float *values;
     TRY(tensors_floats(file, "learner", SHAPE(state.rows, state.cols), &values, error));
-    matrix_upload(trainer->device.backend, state, values);
+    matrix_upload(trainer->learner.backend, state, values);
     return flow_load(trainer->arena, file, chunk_size(&trainer->network),
                      trainer->network.task_count, &trainer->flow, error);
 }

@@ -2,6 +2,18 @@
 
 #include <math.h>
 
+// A number that barely moves holds mostly sensor noise, which must not be magnified. The floor on
+// its scale looks at no other number, because their units may differ.
+Scaling scaling_of(float low, float high) {
+    float centre = (low + high) / 2;
+    return (Scaling){centre, fmaxf((high - low) / 2, fmaxf(1e-3f, 0.01f * fabsf(centre)))};
+}
+
+Scaling scaling_kept(Scaling earlier, float low, float high) {
+    float reach = fmaxf(earlier.centre - low, high - earlier.centre);
+    return reach > 5 * earlier.scale ? (Scaling){earlier.centre, reach / 2} : earlier;
+}
+
 static float value_at(const Signal *signal, int64_t frame, int index) {
     return signal->values[frame * signal->size + index];
 }
@@ -11,7 +23,8 @@ static tops_status measure_extent(Arena *arena, const Signal *signal, int64_t fr
     int size = signal->size;
     float *low = arena_copy(arena, signal->values, size, sizeof(float));
     float *high = arena_copy(arena, signal->values, size, sizeof(float));
-    float *centre = NEW(arena, float, size), *scale = NEW(arena, float, size);
+    float *centre = NEW(arena, float, size),
+          *scale = NEW(arena, float, size);
     TRY(arena_check(arena, error));
     for (int64_t frame = 1; frame < frames; frame++)
         for (int i = 0; i < size; i++) {
@@ -23,10 +36,9 @@ static tops_status measure_extent(Arena *arena, const Signal *signal, int64_t fr
         if (low[i] < -1e30f || high[i] > 1e30f)
             return FAIL(error, TOPS_ERROR_DATA, "%s runs from %g to %g, which is no measurement",
                         signal->names[i], low[i], high[i]);
-        centre[i] = (low[i] + high[i]) / 2;
-        // A number that barely moves holds mostly sensor noise, which must not be magnified. The
-        // floor looks at no other number, because their units may differ.
-        scale[i] = fmaxf((high[i] - low[i]) / 2, fmaxf(1e-3f, 0.01f * fabsf(centre[i])));
+        Scaling scaling = scaling_of(low[i], high[i]);
+        centre[i] = scaling.centre;
+        scale[i] = scaling.scale;
     }
     *extent = (Extent){size, low, high, centre, scale};
     return TOPS_OK;
@@ -115,7 +127,8 @@ tops_status envelope_measure(Arena *arena, const Demos *demos, Envelope *envelop
     TRY(measure_extent(arena, &demos->state, demos->frames, &envelope->state, error));
     TRY(measure_extent(arena, &demos->action, demos->frames, &envelope->action, error));
     int size = demos->action.size;
-    float *jump = NEW(arena, float, size), *lead = NEW(arena, float, size);
+    float *jump = NEW(arena, float, size),
+          *lead = NEW(arena, float, size);
     int32_t *follows = NEW(arena, int32_t, size);
     TRY(arena_check(arena, error));
     for (int j = 0; j < size; j++) {
@@ -132,4 +145,36 @@ tops_status envelope_measure(Arena *arena, const Demos *demos, Envelope *envelop
     envelope->follows = follows;
     envelope->lead = lead;
     return TOPS_OK;
+}
+
+static float magnitude(const Extent *extent) {
+    float largest = 0;
+    for (int i = 0; i < extent->size; i++)
+        largest = fmaxf(largest, fmaxf(-extent->low[i], extent->high[i]));
+    return largest;
+}
+
+static tops_status inherit_extent(Arena *arena, const char *name, const Extent *earlier, bool mix,
+                                  Extent *extent, tops_error *error) {
+    float before = magnitude(earlier), now = magnitude(extent);
+    if (!mix && fminf(before, now) > 0 && fmaxf(before, now) > 8 * fminf(before, now))
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "the %s reached %g for the policy and reaches %g now, as if the units differ: "
+                    "pass --mix to go on from it",
+                    name, before, now);
+    float *scale = NEW(arena, float, extent->size);
+    TRY(arena_check(arena, error));
+    for (int i = 0; i < extent->size; i++)
+        scale[i] = scaling_kept((Scaling){earlier->centre[i], earlier->scale[i]}, extent->low[i],
+                                extent->high[i])
+                       .scale;
+    extent->centre = earlier->centre;
+    extent->scale = scale;
+    return TOPS_OK;
+}
+
+tops_status envelope_inherit(Arena *arena, const Envelope *earlier, bool mix, Envelope *envelope,
+                             tops_error *error) {
+    TRY(inherit_extent(arena, "state", &earlier->state, mix, &envelope->state, error));
+    return inherit_extent(arena, "action", &earlier->action, mix, &envelope->action, error);
 }

@@ -6,28 +6,30 @@ static const Preset presets[] = {
     {
         .name = "small",
         .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 2, .encoder_depth = 2,
-                    .octaves = 3, .horizon = 16},
+                    .motion_gain = 10, .image_side = 96, .image_frames = 1, .horizon = 16},
         .optimiser = {.rate = 1e-3f,
                       .beta1 = 0.9f,
                       .beta2 = 0.99f,
                       .weight_decay = 0.05f,
                       .most_average_decay = 0.9999f},
-        .batch = 256,
-        .steps = 40000,
-        .state_noise = 0.005f,
+        .on_state = {.batch = 256, .draws = 1, .steps = 30000},
+        .with_cameras = {.batch = 32, .draws = 4, .steps = 30000},
+        .relative_targets = true,
+        .state_noise = 0.02f,
         .history_dropout = 0.1f,
     },
     {
         .name = "paper",
         .network = {ARCHITECTURE_DIT, .width = 512, .hidden = 2048, .depth = 4, .heads = 8,
-                    .horizon = 16},
+                    .image_side = 128, .image_frames = OBSERVED_FRAMES, .horizon = 16},
         .optimiser = {.rate = 1e-4f,
                       .beta1 = 0.95f,
                       .beta2 = 0.999f,
                       .weight_decay = 1e-6f,
                       .most_average_decay = 0.9999f},
-        .batch = 32,
-        .steps = 150000,
+        .on_state = {.batch = 32, .draws = 1, .steps = 150000},
+        .with_cameras = {.batch = 32, .draws = 1, .steps = 150000},
+        .reads_own_wording = true,
     },
 };
 
@@ -67,18 +69,21 @@ tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_err
     TRY(find_name("method", options->method, method_name, &method, error));
     if (options->steps && options->minutes)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "give --steps or --minutes, not both");
-    *recipe =
-        (Recipe){presets[preset], methods[method], options->steps, options->minutes, options->seed};
-    if (!options->steps && !options->minutes)
-        recipe->steps = recipe->preset.steps;
-    if (options->batch)
-        recipe->preset.batch = (int)options->batch;
+    *recipe = (Recipe){presets[preset], methods[method], .minutes = options->minutes,
+                       .seed = options->seed};
     if (options->horizon)
         recipe->preset.network.horizon = (int)options->horizon;
     if (options->rate)
         recipe->preset.optimiser.rate = (float)options->rate;
-    TUNE("T_W", network.width)
-    TUNE("T_H", network.hidden) TUNE("T_D", network.depth) TUNE("T_E", network.encoder_depth)
-        TUNE("T_O", network.octaves) TUNE("T_WD", optimiser.weight_decay) TUNE("T_N", state_noise)
-            TUNE("T_HD", history_dropout) return TOPS_OK;
+    TUNE("T_WD", optimiser.weight_decay)
+    TUNE("T_N", state_noise) TUNE("T_HD", history_dropout)
+        TUNE("T_V", network.motion_gain) return TOPS_OK;
+}
+
+void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras) {
+    recipe->pace = has_cameras ? recipe->preset.with_cameras : recipe->preset.on_state;
+    if (options->batch)
+        recipe->pace.batch = (int)options->batch;
+    if (!options->minutes)
+        recipe->steps = options->steps ? options->steps : recipe->pace.steps;
 }

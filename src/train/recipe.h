@@ -6,13 +6,20 @@
 #include <tops/flow.h>
 
 typedef struct {
+    int batch;     // observations in an update
+    int draws;     // points on a path for each, which share the cost of encoding it
+    int64_t steps; // when no budget is given
+} Pace;
+
+typedef struct {
     const char *name;
     NetworkConfig network; // but for the sizes that the data sets
     OptimiserConfig optimiser;
-    int batch;
-    int64_t steps;         // when no budget is given
-    float state_noise;     // deviation of what is added to the normalised state
-    float history_dropout; // share of samples that see the present frame twice, as on a first tick
+    Pace on_state, with_cameras;
+    bool relative_targets;  // position targets are learned as moves from where the arm is
+    bool reads_own_wording; // a call gives the network the instruction, not its nearest wording
+    float state_noise;      // deviation of what is added to the state, on its scale of -1 to 1
+    float history_dropout;  // share of samples that see the present frame twice, as on a first tick
 } Preset;
 
 typedef struct {
@@ -35,12 +42,16 @@ typedef struct {
 typedef struct {
     Preset preset; // with the user's changes
     Method method;
+    Pace pace;
     int64_t steps; // or, if 0:
     double minutes;
     int64_t seed;
 } Recipe;
 
 tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_error *error);
+
+// Completes the recipe, once the data is known.
+void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras);
 
 // The name of a preset, or NULL after the last.
 const char *preset_name(int index);

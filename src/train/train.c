@@ -7,6 +7,8 @@
 #include "policy/policy.h"
 #include "train/bank.h"
 #include "train/export.h"
+#include "train/settings.h"
+#include "train/start.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -18,6 +20,7 @@ enum { UPDATES_A_LINE = 100 }; // of metrics
 
 typedef struct {
     const TrainOptions *options;
+    Lesson lesson;
     Trainer trainer;
     Run run;
     Position at;
@@ -55,13 +58,13 @@ static tops_status enter(Job *job, Stage stage, tops_error *error) {
 
 // When learning must end for the command to keep to its minutes. The last two files follow it.
 static double deadline(const Job *job) {
-    double budget = 60 * job->trainer.recipe.minutes;
+    double budget = 60 * job->lesson.recipe.minutes;
     return budget - fmin(budget / 10, 0.5 + 40e-9 * (double)job->trainer.learner.state.cols);
 }
 
 // How far through its share of the budget a learning stage is. Each makes at least one update.
 static double stage_progress(const Job *job) {
-    const Recipe *recipe = &job->trainer.recipe;
+    const Recipe *recipe = &job->lesson.recipe;
     const Position *at = &job->at;
     double share = at->stage == STAGE_WARM_UP && recipe->method.fits_flow ? 0.5 : 1;
     if (at->stage_updates == 0)
@@ -75,7 +78,7 @@ static double stage_progress(const Job *job) {
 }
 
 static bool report(const Job *job, Stage stage, double done) {
-    const Recipe *recipe = &job->trainer.recipe;
+    const Recipe *recipe = &job->lesson.recipe;
     double rate = job->updates_made ? (double)job->updates_made / job->update_seconds : 0;
     double left = recipe->steps ? (rate ? (double)(recipe->steps - job->at.updates) / rate : 0)
                                 : fmax(0, 60 * recipe->minutes - now(job));
@@ -92,7 +95,7 @@ static tops_status interrupted(const Job *job, tops_error *error) {
 static tops_status log_loss(Job *job, double progress, tops_error *error) {
     Position *at = &job->at;
     double rate =
-        job->trainer.recipe.preset.optimiser.rate * cosine_rate(at->stage_updates - 1, progress);
+        job->lesson.recipe.preset.optimiser.rate * cosine_rate(at->stage_updates - 1, progress);
     at->loss = at->loss_sum / (double)at->loss_count;
     at->loss_sum = 0;
     at->loss_count = 0;
@@ -156,11 +159,9 @@ static tops_status reverse(Job *job, Arena *arena, Bank *bank, tops_error *error
 static tops_status fit(Job *job, const Bank *bank, tops_error *error) {
     Trainer *trainer = &job->trainer;
     int tasks = trainer->network.task_count, pooled = 0;
-    Rng rng = trainer_rng(trainer, RANDOM_FIT);
     if (!report(job, STAGE_FIT, 0))
         return interrupted(job, error);
-    TRY(flow_fit(trainer->arena, chunk_size(&trainer->network), tasks, trainer->windows.chunks,
-                 bank->images, rng_bits(&rng), trainer->device.threads, &trainer->flow, error));
+    TRY(bank_fit(bank, trainer, error));
     double expansions = 0;
     for (int task = 0; task < tasks; task++) {
         expansions += flow_task(trainer->flow, task).expansions;
@@ -189,15 +190,14 @@ static tops_status reverse_and_fit(Job *job, tops_error *error) {
 static tops_status write_policy(const Job *job, tops_error *error) {
     SCOPED_ARENA(scratch);
     TensorFile file;
-    TRY(trainer_export(&job->trainer, &job->options->data, job->at.updates, &scratch, &file,
-                       error));
+    TRY(trainer_export(&job->trainer, job->at.updates, &scratch, &file, error));
     return tensors_save(&file, POLICY_FORMAT, job->run.policy, error);
 }
 
 static tops_status run_stages(Job *job, tops_error *error) {
     if (job->at.stage == STAGE_WARM_UP) {
         TRY(learn(job, error));
-        TRY(enter(job, job->trainer.recipe.method.fits_flow ? STAGE_REVERSAL : STAGE_DONE, error));
+        TRY(enter(job, job->lesson.recipe.method.fits_flow ? STAGE_REVERSAL : STAGE_DONE, error));
     }
     if (job->at.stage == STAGE_REVERSAL) {
         TRY(reverse_and_fit(job, error));
@@ -210,31 +210,18 @@ static tops_status run_stages(Job *job, tops_error *error) {
     return write_policy(job, error);
 }
 
-// What must not change while a run is under way. Threads and the device may.
-static json_t *describe_settings(const Trainer *trainer, Arena *arena) {
-    const Recipe *recipe = &trainer->recipe;
-    const Demos *demos = trainer->demos;
-    return json_fields(
-        {"preset", json_string(recipe->preset.name)}, {"method", json_string(recipe->method.name)},
-        {"minutes", json_real_or_null(recipe->minutes)},
-        {"steps", recipe->steps ? json_integer(recipe->steps) : json_null()},
-        {"batch", json_integer(recipe->preset.batch)},
-        {"horizon", json_integer(trainer->network.horizon)},
-        {"rate", json_real(recipe->preset.optimiser.rate)}, {"seed", json_integer(recipe->seed)},
-        {"state", json_string(demos->state.spec)}, {"action", json_string(demos->action.spec)},
-        {"fps", json_real_or_null(demos->fps)}, {"episodes", json_integer(demos->count)},
-        {"frames", json_integer(demos->frames)},
-        {"data_fingerprint", json_string(arena_format(arena, "%016" PRIx64, demos->fingerprint))},
-        {"network", network_config_to_json(&trainer->network)});
-}
-
 static tops_status open_run(Job *job, Arena *arena, tops_error *error) {
     const TrainOptions *options = job->options;
     Run *run = &job->run;
-    json_t *settings = arena_json(arena, describe_settings(&job->trainer, arena));
     TRY(run_name(arena, options->out, run, error));
-    TRY(run_claim(arena, run, settings, options->datasets, options->dataset_count, error));
-    if (file_exists(run->checkpoint))
+    bool resumes = file_exists(run->checkpoint);
+    if (!resumes) // this may download, and so fail: better before the folder is taken
+        TRY(trainer_start(&job->trainer, options->vision_model, error));
+    json_t *settings = arena_json(arena, settings_describe(&job->trainer, options->vision_model));
+    TRY(arena_check(arena, error));
+    TRY(run_claim(arena, run, settings, options->lesson.datasets, options->lesson.dataset_count,
+                  error));
+    if (resumes || file_exists(run->checkpoint))
         TRY(checkpoint_load(run, &job->trainer, &job->at, error));
     else if (file_exists(run->policy))
         return FAIL(
@@ -250,15 +237,11 @@ static tops_status open_run(Job *job, Arena *arena, tops_error *error) {
 
 tops_status train(Arena *arena, const TrainOptions *options, TrainResult *result,
                   tops_error *error) {
-    Recipe recipe;
-    Demos demos;
     Job job = {.options = options};
-    TRY(recipe_choose(&options->recipe, &recipe, error));
-    TRY(demos_load(arena, options->datasets, options->dataset_count, &options->data, &demos,
-                   error));
-    TRY(trainer_create(arena, &demos, &recipe, options->device, &job.trainer, error));
+    TRY(lesson_prepare(arena, &options->lesson, &job.lesson, error));
+    TRY(trainer_create(arena, &job.lesson, &job.trainer, error));
     double loading = clock_seconds() - options->started;
-    if (recipe.minutes && loading >= deadline(&job))
+    if (job.lesson.recipe.minutes && loading >= deadline(&job))
         return FAIL(error, TOPS_ERROR_DATA, "loading took %.2g s, all of --minutes: give it more",
                     loading);
     TRY(open_run(&job, arena, error));

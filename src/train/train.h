@@ -2,6 +2,7 @@
 #pragma once
 
 #include "train/checkpoint.h"
+#include "train/lesson.h"
 
 typedef struct {
     Stage stage;
@@ -13,12 +14,9 @@ typedef struct {
 } TrainProgress;
 
 typedef struct {
-    const char *const *datasets;
-    int dataset_count;
+    LessonOptions lesson;
+    const char *vision_model; // as trainer_start takes it
     const char *out;
-    DataOptions data;
-    RecipeOptions recipe;
-    Device device;
     double checkpoint_seconds; // between checkpoints; 0 to choose
     double started;            // the clock when the command began, from which --minutes counts
 

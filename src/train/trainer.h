@@ -2,30 +2,52 @@
 // budgets or folders.
 #pragma once
 
+#include "train/description.h"
 #include "train/recipe.h"
-#include "train/windows.h"
+#include "train/samples.h"
 
 // Each use of randomness has its own branch of the seed.
-typedef enum { RANDOM_WEIGHTS, RANDOM_BATCHES, RANDOM_FIT } RandomUse;
+typedef enum { RANDOM_WEIGHTS, RANDOM_BATCHES, RANDOM_FIT, RANDOM_LANGUAGE } RandomUse;
+
+static inline Rng recipe_rng(const Recipe *recipe, RandomUse use) {
+    return rng_child(rng_new(recipe->seed), use);
+}
+
+// The policy that `--init` names.
+typedef struct {
+    TensorFile file;
+    tops_policy *policy;
+    const int32_t *tasks; // for each task of the demonstrations, its number in the policy, or -1
+} Parent;
+
+// What a trainer is given, and borrows.
+typedef struct {
+    Recipe recipe;
+    Description description;
+    Demos demos;
+    const Language *language;
+    const int32_t *wordings; // the language's number for each wording of the demonstrations
+    const Parent *parent;    // or NULL
+    Device device;
+} Lesson;
 
 typedef struct {
     Arena *arena;
-    const Demos *demos;
-    Recipe recipe;
-    Device device;
+    const Lesson *lesson;
     NetworkConfig network;
     Envelope envelope;
-    Windows windows;
+    Coding coding;
+    Orientation orientation;
     Learner learner;
     const Flow *flow; // standard at first
-    float *sources;   // (batch, D)
+
+    // Each task's wordings that no episode has: spare_wordings[first_spare[task]] onwards.
+    int32_t *spare_wordings, *first_spare;
+    float *scratch; // for each row of a batch
 } Trainer;
 
-// With fresh weights. It borrows the demonstrations.
-tops_status trainer_create(Arena *arena, const Demos *demos, const Recipe *recipe, Device device,
-                           Trainer *trainer, tops_error *error);
-
-Rng trainer_rng(const Trainer *trainer, RandomUse use);
+// Its weights come next, from trainer_start or a checkpoint.
+tops_status trainer_create(Arena *arena, const Lesson *lesson, Trainer *trainer, tops_error *error);
 
 // `number` counts through the whole run, and alone decides the batch. The rest is learner_update's.
 tops_status trainer_update(Trainer *trainer, int64_t number, int64_t stage_updates, double progress,

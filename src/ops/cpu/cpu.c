@@ -1,4 +1,5 @@
-// The tuned CPU back end: oneDNN for products and convolutions in training, and our kernels for the rest.
+// The tuned CPU back end: oneDNN for products and convolutions in training, and our kernels for the
+// rest.
 #include "base/threads.h"
 #include "ops/backends.h"
 #include "ops/cpu/kernels.h"

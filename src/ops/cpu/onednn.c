@@ -76,7 +76,8 @@ static void close_primitive(void *handle) {
 }
 
 // NULL if it cannot be made, which the call that is given it then refuses.
-static const_dnnl_memory_desc_t tagged(Primitive *self, int rank, const dnnl_dims_t sizes, dnnl_format_tag_t tag) {
+static const_dnnl_memory_desc_t tagged(Primitive *self, int rank, const dnnl_dims_t sizes,
+                                       dnnl_format_tag_t tag) {
     dnnl_memory_desc_t *layout = &self->layouts[self->layout_count++];
     dnnl_memory_desc_create_with_tag(layout, rank, sizes, dnnl_f32, tag);
     return *layout;
@@ -94,12 +95,15 @@ static const_dnnl_memory_desc_t strided(Primitive *self, Matrix matrix, bool tra
 }
 
 // Gives the call its argument in that role, in the layout that the call's description has for it.
-static tops_status bind(const Primitive *self, Call *call, int role, float *data, tops_error *error) {
+static tops_status bind(const Primitive *self, Call *call, int role, float *data,
+                        tops_error *error) {
     dnnl_exec_arg_t *argument = &call->arguments[call->argument_count++];
     argument->arg = role;
-    return check(dnnl_memory_create(&argument->memory,
-                                    dnnl_primitive_desc_query_md(call->description, dnnl_query_exec_arg_md, role),
-                                    self->onednn->engine, data), error);
+    return check(dnnl_memory_create(
+                     &argument->memory,
+                     dnnl_primitive_desc_query_md(call->description, dnnl_query_exec_arg_md, role),
+                     self->onednn->engine, data),
+                 error);
 }
 
 static tops_status plan_matmul(Primitive *self, const Op *op, tops_error *error) {
@@ -124,35 +128,46 @@ static Convolution convolution_of(const Op *op) {
     if (op->kind == OP_CONV)
         return (Convolution){op->a, op->b, op->y, DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST};
     if (op->kind == OP_CONV_BACKWARD)
-        return (Convolution){op->y, op->b, op->a, DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST};
-    return (Convolution){op->b, op->y, op->a, DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST};
+        return (Convolution){
+            op->y, op->b, op->a, DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST};
+    return (Convolution){
+        op->b, op->y, op->a, DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST};
 }
 
-static tops_status describe_convolution(Primitive *self, const Op *op, Convolution c, const dnnl_dims_t weight_sizes,
-                                        Call *call, tops_error *error) {
+static tops_status describe_convolution(Primitive *self, const Op *op, Convolution c,
+                                        const dnnl_dims_t weight_sizes, Call *call,
+                                        tops_error *error) {
     Window w = op->window;
     int64_t pictures = c.input.rows / w.height / w.width;
     const dnnl_dims_t strides = {w.stride, w.stride}, padding = {w.padding, w.padding};
     const_dnnl_memory_desc_t weights = tagged(self, 4, weight_sizes, dnnl_format_tag_any);
-    const_dnnl_memory_desc_t input = tagged(self, 4, (dnnl_dims_t){pictures, c.input.cols, w.height, w.width}, dnnl_nhwc);
-    const_dnnl_memory_desc_t output = tagged(
-        self, 4, (dnnl_dims_t){pictures, c.output.cols, window_places(w, w.height), window_places(w, w.width)}, dnnl_nhwc);
+    const_dnnl_memory_desc_t input =
+        tagged(self, 4, (dnnl_dims_t){pictures, c.input.cols, w.height, w.width}, dnnl_nhwc);
+    const_dnnl_memory_desc_t output =
+        tagged(self, 4,
+               (dnnl_dims_t){pictures, c.output.cols, window_places(w, w.height),
+                             window_places(w, w.width)},
+               dnnl_nhwc);
     dnnl_engine_t engine = self->onednn->engine;
     if (op->kind == OP_CONV)
         return check(dnnl_convolution_forward_primitive_desc_create(
-                         &call->description, engine, dnnl_forward_training, dnnl_convolution_direct, input, weights,
-                         tagged(self, 1, (dnnl_dims_t){op->c.cols}, dnnl_a), output, strides, NULL, padding, padding,
-                         self->attributes), error);
+                         &call->description, engine, dnnl_forward_training, dnnl_convolution_direct,
+                         input, weights, tagged(self, 1, (dnnl_dims_t){op->c.cols}, dnnl_a), output,
+                         strides, NULL, padding, padding, self->attributes),
+                     error);
     if (op->kind == OP_CONV_BACKWARD)
         return check(dnnl_convolution_backward_data_primitive_desc_create(
-                         &call->description, engine, dnnl_convolution_direct, input, weights, output, strides, NULL,
-                         padding, padding, NULL, self->attributes), error);
+                         &call->description, engine, dnnl_convolution_direct, input, weights,
+                         output, strides, NULL, padding, padding, NULL, self->attributes),
+                     error);
     return check(dnnl_convolution_backward_weights_primitive_desc_create(
-                     &call->description, engine, dnnl_convolution_direct, input, weights, NULL, output, strides, NULL,
-                     padding, padding, NULL, self->attributes), error);
+                     &call->description, engine, dnnl_convolution_direct, input, weights, NULL,
+                     output, strides, NULL, padding, padding, NULL, self->attributes),
+                 error);
 }
 
-static tops_status plan_convolution(Primitive *self, Arena *arena, const Op *op, tops_error *error) {
+static tops_status plan_convolution(Primitive *self, Arena *arena, const Op *op,
+                                    tops_error *error) {
     Convolution c = convolution_of(op);
     bool writes_weights = op->kind == OP_CONV_WEIGHTS_BACKWARD;
     Call *call = &self->calls[!writes_weights], *reorder = &self->calls[writes_weights];
@@ -160,11 +175,13 @@ static tops_status plan_convolution(Primitive *self, Arena *arena, const Op *op,
     TRY(describe_convolution(self, op, c, sizes, call, error));
 
     const_dnnl_memory_desc_t ours = tagged(self, 4, sizes, dnnl_ohwi);
-    const_dnnl_memory_desc_t theirs = dnnl_primitive_desc_query_md(call->description, dnnl_query_exec_arg_md, c.weights_role);
+    const_dnnl_memory_desc_t theirs =
+        dnnl_primitive_desc_query_md(call->description, dnnl_query_exec_arg_md, c.weights_role);
     float *reordered = arena_alloc(arena, (int64_t)dnnl_memory_desc_get_size(theirs), 1);
     TRY(arena_check(arena, error));
     dnnl_engine_t engine = self->onednn->engine;
-    TRY_DNNL(dnnl_reorder_primitive_desc_create(&reorder->description, writes_weights ? theirs : ours, engine,
+    TRY_DNNL(dnnl_reorder_primitive_desc_create(&reorder->description,
+                                                writes_weights ? theirs : ours, engine,
                                                 writes_weights ? ours : theirs, engine, NULL));
     TRY(bind(self, reorder, writes_weights ? DNNL_ARG_TO : DNNL_ARG_FROM, c.weights.data, error));
     TRY(bind(self, reorder, writes_weights ? DNNL_ARG_FROM : DNNL_ARG_TO, reordered, error));
@@ -175,8 +192,8 @@ static tops_status plan_convolution(Primitive *self, Arena *arena, const Op *op,
     return op->kind == OP_CONV ? bind(self, call, DNNL_ARG_BIAS, op->c.data, error) : TOPS_OK;
 }
 
-tops_status onednn_plan(const Onednn *onednn, Arena *arena, const Op *op, const Primitive **primitive,
-                        tops_error *error) {
+tops_status onednn_plan(const Onednn *onednn, Arena *arena, const Op *op,
+                        const Primitive **primitive, tops_error *error) {
     Primitive *self = NEW(arena, Primitive, 1);
     TRY(arena_check(arena, error));
     arena_defer(arena, close_primitive, self);
@@ -190,7 +207,8 @@ tops_status onednn_plan(const Onednn *onednn, Arena *arena, const Op *op, const 
         TRY_DNNL(dnnl_primitive_attr_set_post_ops(self->attributes, self->post_ops));
     }
     SCOPED_LIBRARY_THREADS(onednn->threads);
-    TRY(op->kind == OP_MATMUL ? plan_matmul(self, op, error) : plan_convolution(self, arena, op, error));
+    TRY(op->kind == OP_MATMUL ? plan_matmul(self, op, error)
+                              : plan_convolution(self, arena, op, error));
     for (Call *call = self->calls; call < self->calls + MAX_CALLS && call->description; call++)
         TRY_DNNL(dnnl_primitive_create(&call->primitive, call->description));
     *primitive = self;
@@ -200,7 +218,9 @@ tops_status onednn_plan(const Onednn *onednn, Arena *arena, const Op *op, const 
 // A CPU stream on OpenMP has finished when each call returns.
 tops_status onednn_run(const Primitive *primitive, tops_error *error) {
     SCOPED_LIBRARY_THREADS(primitive->onednn->threads);
-    for (const Call *call = primitive->calls; call < primitive->calls + MAX_CALLS && call->primitive; call++)
-        TRY_DNNL(dnnl_primitive_execute(call->primitive, primitive->onednn->stream, call->argument_count, call->arguments));
+    for (const Call *call = primitive->calls;
+         call < primitive->calls + MAX_CALLS && call->primitive; call++)
+        TRY_DNNL(dnnl_primitive_execute(call->primitive, primitive->onednn->stream,
+                                        call->argument_count, call->arguments));
     return TOPS_OK;
 }

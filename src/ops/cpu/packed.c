@@ -11,7 +11,7 @@ enum {
     PANEL = VECTORS * LANES,
     TILE_ROWS = REGISTERS / 4, // half of the registers hold sums
     BLOCK_ROWS = 64, // of a convolution's many: they stay in the cache while the panels pass
-    SPLIT = 4,                 // partial sums that keep the multipliers busy on a single row
+    SPLIT = 4,       // partial sums that keep the multipliers busy on a single row
 };
 
 float *FOR_ISA(pack)(Arena *arena, const float *weights, int64_t rows, int64_t cols) {

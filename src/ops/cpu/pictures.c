@@ -127,7 +127,8 @@ static void keypoints(const void *context, int64_t begin, int64_t end) {
         memset(xs, 0, 2 * cols * sizeof(float));
         for (int64_t i = 0; i < count; i++) {
             const float *z = matrix_row(op->z, first + i);
-            float x = pixel_position(i % w.width, w.width), y = pixel_position(i / w.width, w.height);
+            float x = pixel_position(i % w.width, w.width),
+                  y = pixel_position(i / w.width, w.height);
             FOR_LANES (j, cols) {
                 xs[j] += z[j] * x;
                 ys[j] += z[j] * y;
@@ -145,9 +146,11 @@ static void keypoints_backward(const void *context, int64_t begin, int64_t end) 
         for (int64_t i = 0; i < count; i++) {
             const float *z = matrix_row(op->c, picture * count + i);
             float *gradient = matrix_row(op->y, picture * count + i);
-            float x = pixel_position(i % w.width, w.width), y = pixel_position(i / w.width, w.height);
+            float x = pixel_position(i % w.width, w.width),
+                  y = pixel_position(i / w.width, w.height);
             FOR_LANES (j, cols)
-                gradient[j] = z[j] * (out[j] * (x - centres[j]) + out[cols + j] * (y - centres[cols + j]));
+                gradient[j] =
+                    z[j] * (out[j] * (x - centres[j]) + out[cols + j] * (y - centres[cols + j]));
         }
     }
 }

@@ -1,7 +1,7 @@
 // Each operation as its formula reads, in double precision: what other back ends are held to.
+#include "ops/reference/reference.h"
 #include "ops/backends.h"
 #include "ops/heads.h"
-#include "ops/reference/reference.h"
 
 #include <math.h>
 
@@ -176,13 +176,20 @@ static void adamw(const Op *op) {
 }
 
 static Formula *const functions[OP_KINDS] = {
-    [OP_MATMUL] = matmul,       [OP_PACKED_LINEAR] = matmul,
-    [OP_SCALE_ADD] = scale_add, [OP_GROUP_SUM] = group_sum,
-    [OP_NORM] = norm,           [OP_NORM_BACKWARD] = norm_backward,
-    [OP_ACTIVATE] = activate,   [OP_ACTIVATE_BACKWARD] = activate_backward,
-    [OP_ATTENTION] = attention, [OP_ATTENTION_BACKWARD] = attention_backward,
-    [OP_GATHER] = gather,       [OP_SCATTER_ADD] = scatter_add,
-    [OP_SINUSOID] = sinusoid,   [OP_PIXELS] = reference_pixels,
+    [OP_MATMUL] = matmul,
+    [OP_PACKED_LINEAR] = matmul,
+    [OP_SCALE_ADD] = scale_add,
+    [OP_GROUP_SUM] = group_sum,
+    [OP_NORM] = norm,
+    [OP_NORM_BACKWARD] = norm_backward,
+    [OP_ACTIVATE] = activate,
+    [OP_ACTIVATE_BACKWARD] = activate_backward,
+    [OP_ATTENTION] = attention,
+    [OP_ATTENTION_BACKWARD] = attention_backward,
+    [OP_GATHER] = gather,
+    [OP_SCATTER_ADD] = scatter_add,
+    [OP_SINUSOID] = sinusoid,
+    [OP_PIXELS] = reference_pixels,
     [OP_UNFOLD] = reference_unfold,
     [OP_CONV] = reference_conv,
     [OP_CONV_BACKWARD] = reference_conv_backward,

@@ -1,0 +1,72 @@
+#include "train/description.h"
+
+#include "base/json.h"
+#include "policy/observation.h"
+
+#include <string.h>
+
+json_t *description_to_json(const Description *description, const Demos *demos) {
+    const DataOptions *data = &description->data;
+    return json_fields(
+        {"state", json_string(demos->state.spec)}, {"action", json_string(demos->action.spec)},
+        {"cameras", json_string(demos->camera_spec)},
+        {"orientation", json_text_or_null(description->orientation)},
+        {"action_shift", json_integer(data->action_shift)}, {"fps", json_real_or_null(data->fps)},
+        {"task", json_texts(data->tasks, data->task_count)},
+        {"episodes", json_text_or_null(data->episodes)}, {"holdout", json_real(data->holdout)});
+}
+
+static void inherit_text(const char **option, const json_t *recorded, const char *key) {
+    if (!*option)
+        *option = json_string_value(json_object_get(recorded, key));
+}
+
+void description_inherit(Description *description, const tops_policy *policy) {
+    const json_t *recorded = json_object_get(policy->config, "data");
+    DataOptions *data = &description->data;
+    inherit_text(&data->state, recorded, "state");
+    inherit_text(&data->action, recorded, "action");
+    inherit_text(&data->cameras, recorded, "cameras");
+    inherit_text(&description->orientation, recorded, "orientation");
+    if (!description->shift_given)
+        data->action_shift = (int)json_integer_value(json_object_get(recorded, "action_shift"));
+    if (!description->holdout_given)
+        data->holdout = json_number_value(json_object_get(recorded, "holdout"));
+    if (!data->fps)
+        data->fps = json_number_value(json_object_get(recorded, "fps"));
+    data->image_side = policy->network.image_side;
+}
+
+static bool part_fits(const Part *part, const tops_input *input) {
+    return strcmp(part->key, input->key) == 0 && part->shape.rank == input->rank &&
+           memcmp(part->shape.sizes, input->shape, input->rank * sizeof(int64_t)) == 0;
+}
+
+tops_status check_demos_fit(const Demos *demos, const tops_policy *policy, tops_error *error) {
+    const tops_input *cameras = policy_cameras(policy);
+    if (demos->action.size != policy->coding.action_size)
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "the data's actions have %d numbers, and the policy's have %d",
+                    demos->action.size, policy->coding.action_size);
+    if (demos->state.part_count != cameras - policy->inputs ||
+        demos->camera_count != policy->network.camera_count)
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "the data has %d keys of state and %d cameras, and the policy has %td and %d",
+                    demos->state.part_count, demos->camera_count, cameras - policy->inputs,
+                    policy->network.camera_count);
+    for (int i = 0; i < demos->state.part_count; i++)
+        if (!part_fits(&demos->state.parts[i], &policy->inputs[i]))
+            return FAIL(error, TOPS_ERROR_DATA,
+                        "the data's '%s' is not the policy's '%s', by its name or its shape",
+                        demos->state.parts[i].key, policy->inputs[i].key);
+    for (int i = 0; i < demos->camera_count; i++) {
+        const Camera *camera = &demos->cameras[i];
+        if (strcmp(camera->key, cameras[i].key) != 0 ||
+            !same_aspect_ratio(camera->height, camera->width, &cameras[i]))
+            return FAIL(
+                error, TOPS_ERROR_DATA,
+                "the data's camera '%s' is not the policy's '%s', by its name or its aspect ratio",
+                camera->key, cameras[i].key);
+    }
+    return TOPS_OK;
+}
