@@ -1,6 +1,11 @@
 """Times LeRobot's loader beside ours, on the same v3.0 dataset and the same cores.
 
-    ./run python bench/loader.py SOURCE COPY --episodes 50
+    micromamba create -p PEER -c conda-forge python=3.12 'torchcodec=0.10=cpu*' torchvision pip
+    PEER/bin/pip install 'lerobot[dataset]==0.7.1'
+    ./run PEER/bin/python bench/loader.py SOURCE COPY --episodes 50
+
+LeRobot gets an environment of its own because torchcodec, its default video back end, does not
+load in the project's: the wheels on PyPI need a CUDA build of PyTorch.
 
 SOURCE is a LeRobot v2.x dataset. LeRobot's own writer, with its default encoding, makes COPY from
 it, unless COPY is there already. A sample is two frames of each camera and of the state, and a
@@ -24,6 +29,7 @@ import av
 import numpy as np
 import pyarrow.parquet as pq
 import torch
+import torchcodec  # noqa: F401  (without it the comparison is unfair, so fail at once)
 from lerobot.datasets import LeRobotDataset
 
 NAME = "local/loader-bench"
@@ -87,7 +93,9 @@ def time_lerobot(copy: Path, backend: str, workers: int, batch: int, seconds: fl
         return_uint8=True,  # as its trainer asks, and quicker than floats
     )
     sampler = torch.utils.data.RandomSampler(dataset, replacement=True, num_samples=10**9)
-    batches = iter(torch.utils.data.DataLoader(dataset, batch, sampler=sampler, num_workers=workers))
+    batches = iter(
+        torch.utils.data.DataLoader(dataset, batch, sampler=sampler, num_workers=workers)
+    )
     rounds = max(workers, 1)  # workers finish their batches together, so count whole rounds
     for _ in range(2 * rounds):  # they start, and open their videos
         next(batches)

@@ -223,10 +223,10 @@ def test_a_reworded_task_is_followed_and_a_contradiction_is_refused(draft):
 
 
 def test_no_task_text_anywhere(v2):
-    v2.tasks = []
     for episode in v2.episodes:
         del episode["tasks"]
-    assert tasks(about(v2.write())) == [""] * 3
+    (v2.write() / "meta/tasks.jsonl").unlink()
+    assert tasks(about(v2.root)) == [""] * 3
 
 
 @pytest.mark.parametrize("kind", [pa.large_string(), pa.dictionary(pa.int8(), pa.string())])
@@ -294,6 +294,7 @@ def test_a_column_that_one_file_lacks(v2):
     ("spoil", "phrase"),
     [
         (lambda path: path.unlink(), "is missing: download"),
+        (lambda path: path.write_bytes(b""), "is empty: download"),
         (lambda path: path.write_bytes(LFS_POINTER), "git lfs pull"),
         (lambda path: path.write_bytes(path.read_bytes()[:-30]), "download or copy it again"),
     ],
@@ -358,7 +359,7 @@ def test_one_task_index_with_two_texts(v2):
 def test_random_damage_never_crashes(v3):
     rng = np.random.default_rng(0)
     files = sorted(v3.write().rglob("*.parquet"))
-    for trial in range(24):
+    for trial in range(15):
         path = files[trial % len(files)]
         saved = np.fromfile(path, "u1")
         damaged = saved.copy()

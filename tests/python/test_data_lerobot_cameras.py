@@ -19,7 +19,7 @@ from lerobot_files import (
 )
 from numpy.testing import assert_array_equal
 from PIL import Image
-from reader_tool import about, assert_fails, peak_megabytes, read
+from reader_tool import about, assert_fails, parse, peak_megabytes, read, run_reader
 
 FROM, TO = (f"videos/{CAMERA}/{end}_timestamp" for end in ("from", "to"))
 QUIET_HEVC = "log-level=none:pools=none:frame-threads=1"
@@ -104,6 +104,8 @@ def test_frames_of_unlisted_episodes_are_skipped(tmp_path):
     del draft.episodes[2], draft.episodes[0]
     draft.write_meta()
     assert_episodes(draft, [0, 1, 2, 3], stored_as=[1, 3, 4, 5])
+    warnings = parse(run_reader(tmp_path, "/dev/null", CAMERA, [0]))["warnings"]
+    assert "51 frames outside the listed episodes" in warnings[-1]
 
 
 def test_a_change_of_task_keeps_frames_with_their_rows(tmp_path):
@@ -222,10 +224,13 @@ def test_pictures_in_the_table(tmp_path, version):
     draft.add_pictures("png", [{"bytes": picture(frame), "path": "x.png"} for frame in frames])
     draft.add_pictures("jpeg", [{"bytes": jpeg} for jpeg in jpegs])
     draft.add_pictures("grey", [{"bytes": picture(frame[..., 0])} for frame in frames])
+    opaque = np.concatenate([frames, np.full_like(frames[..., :1], 255)], -1)
+    draft.add_pictures("alpha", [{"bytes": picture(frame)} for frame in opaque])
     assert about(draft.write(row_group_size=23))["warnings"] == []
     order = np.r_[45:52, 0:45]
     assert_array_equal(read(tmp_path, "png", [2, 0, 1]), frames[order])
     assert_array_equal(read(tmp_path, "grey", [0]), frames[:5, ..., [0, 0, 0]])
+    assert_array_equal(read(tmp_path, "alpha", [0]), frames[:5])
     ours = read(tmp_path, "jpeg", [0])
     for frame, jpeg in zip(ours, jpegs, strict=False):
         with av.open(io.BytesIO(jpeg)) as file:

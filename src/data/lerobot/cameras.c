@@ -28,31 +28,45 @@ static bool follows_rows(const Lerobot *reader, Clip clip, int64_t first, int64_
     return round(clip.from * fps) == first && round(clip.to * fps) == first + frames;
 }
 
-static bool episodes_fill_video(const Lerobot *reader, const Camera *camera) {
-    int64_t frames = 0;
+// Compares a joined video with all the episodes that it should hold.
+static tops_status check_joined_video(Lerobot *reader, Camera *camera, tops_error *error) {
+    const Video *video = camera->video;
+    int64_t rows = 0;
+    double end = 0;
+    camera->is_filled = true;
     for (int64_t i = 0; i < reader->recording_count; i++) {
         const Recording *recording = &reader->recordings[i];
-        if (!same_file(clip_of(camera, recording).id, camera->id))
+        Clip clip = clip_of(camera, recording);
+        if (!same_file(clip.id, camera->id))
             continue;
-        if (!follows_rows(reader, clip_of(camera, recording), frames, recording->frames))
-            return false;
-        frames += recording->frames;
+        camera->is_filled &= follows_rows(reader, clip, rows, recording->frames);
+        rows += recording->frames;
+        end = fmax(end, clip.to);
     }
-    return frames == camera->video->frames;
+    camera->is_filled &= rows == video->frames;
+
+    // Frames were lost somewhere and left no gap, so any episode may have moved.
+    if (!camera->is_filled && (end - video->seconds) * reader->dataset->fps > 0.5)
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "%s has %" PRId64 " frames and ends at %.3f s, but its episodes need %" PRId64
+                    ", up to %.3f s: download or encode the video again",
+                    camera->name, video->frames, video->seconds, rows, end);
+    if (video->frames > rows)
+        warn_once(reader,
+                  "%s has %" PRId64 " frames outside the listed episodes, which are left out",
+                  camera->name, video->frames - rows);
+    return TOPS_OK;
 }
 
 static tops_status find_video(Arena *arena, const Lerobot *reader, const Camera *camera, FileId id,
                               Path *path, tops_error *error) {
     if (id.chunk < 0 || id.file < 0)
-        return FAIL(
-            error, TOPS_ERROR_DATA,
-            "meta/episodes does not say which video of '%s' holds the episode: leave out the "
-            "camera, or the episode",
-            camera->key);
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "meta/episodes names no video of '%s': leave out the camera", camera->key);
     return path_of_file(arena, reader, id, camera->key, path, error);
 }
 
-static tops_status open_video(const Lerobot *reader, Camera *camera, FileId id, tops_error *error) {
+static tops_status open_video(Lerobot *reader, Camera *camera, FileId id, tops_error *error) {
     if (camera->video && same_file(camera->id, id))
         return TOPS_OK;
     camera->video = NULL;
@@ -64,8 +78,11 @@ static tops_status open_video(const Lerobot *reader, Camera *camera, FileId id, 
                       "%s", path.name));
     camera->id = id;
     camera->name = path.name;
-    camera->is_filled = reader->joins_episodes && episodes_fill_video(reader, camera);
-    return TOPS_OK;
+    tops_status status =
+        reader->joins_episodes ? check_joined_video(reader, camera, error) : TOPS_OK;
+    if (status != TOPS_OK)
+        camera->video = NULL;
+    return status;
 }
 
 // A joined video's clock may drift from the rows'. Where the counts add up, they decide. Otherwise
@@ -194,18 +211,15 @@ static const char *why_no_files(Lerobot *reader, const Camera *camera) {
         error_set(&cause, "%s has no pictures of it", reader->table_name);
     else if (find_video(reader->arena, reader, camera, clip_of(camera, reader->recordings).id,
                         &path, &cause) == TOPS_OK)
-        error_set(&cause, "%s and the others are missing: download them if it should have some",
-                  path.name);
-    return arena_format(reader->arena, "it is declared but has no files: %s", cause.message);
+        error_set(&cause, "such as %s: download them if there are any", path.name);
+    return arena_format(reader->arena, "it has no files (%s)", cause.message);
 }
 
 // As info.json has it, where channels may come first.
 static Shape declared_size(const json_t *feature) {
     Shape shape = declared_shape(feature);
-    const int64_t *sizes = shape.sizes + (shape.sizes[0] <= 4 && shape.sizes[2] > 4);
-    return shape.rank == 3 && MAX(sizes[0], sizes[1]) <= MAX_IMAGE_SIDE
-               ? SHAPE(sizes[0], sizes[1], 3)
-               : SHAPE(1, 1, 3);
+    PictureAxes axes = picture_axes(shape.rank == 3 ? shape : SHAPE(1, 1));
+    return SHAPE(MIN(axes.height, MAX_IMAGE_SIDE), MIN(axes.width, MAX_IMAGE_SIDE), 3);
 }
 
 // Older writers had no flag for depth, or never set it.

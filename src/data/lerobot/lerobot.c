@@ -1,8 +1,6 @@
 // LeRobot v2.0, v2.1 and v3.0: a description under meta/, rows in Parquet files, and videos.
 #include "data/lerobot/lerobot.h"
 
-#include <stdarg.h>
-
 tops_status list_append(Arena *arena, List *list, const void *item, size_t size,
                         tops_error *error) {
     if (list->count == MAX_EPISODES)
@@ -15,14 +13,6 @@ tops_status list_append(Arena *arena, List *list, const void *item, size_t size,
     }
     memcpy((char *)list->items + list->count++ * size, item, size);
     return TOPS_OK;
-}
-
-void warn(Lerobot *reader, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    json_t *warning = json_vsprintf(format, arguments);
-    va_end(arguments);
-    reader->arena->failed |= json_array_append_new(reader->dataset->warnings, warning) != 0;
 }
 
 bool is_first_warning(Lerobot *reader, const char *format) {

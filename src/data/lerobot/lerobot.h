@@ -82,7 +82,8 @@ static inline bool is_declared_as(const Lerobot *reader, const char *key, const 
 tops_status list_append(Arena *arena, List *list, const void *item, size_t size, tops_error *error);
 
 // Failed allocations show in the reader's arena. `warn_once` is for what many episodes may share.
-void warn(Lerobot *reader, const char *format, ...) PRINTF_LIKE(2);
+#define warn(reader, ...)                                                                          \
+    (void)((reader)->arena->failed |= dataset_warn((reader)->dataset, NULL, __VA_ARGS__) != TOPS_OK)
 #define warn_once(reader, format, ...)                                                             \
     (is_first_warning(reader, format) ? warn(reader, format, __VA_ARGS__) : (void)0)
 bool is_first_warning(Lerobot *reader, const char *format);

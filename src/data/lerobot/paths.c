@@ -1,8 +1,10 @@
 // The paths of a dataset's files.
 #include "data/lerobot/lerobot.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum { WIDEST_NUMBER = 32, LONGEST_TEMPLATE = 1024 };
 
@@ -46,7 +48,9 @@ tops_status path_of_file(Arena *arena, const Lerobot *reader, FileId id, const c
                          Path *path, tops_error *error) {
     const char *key = camera ? "video_path" : "data_path";
     const char *template = text_in(reader->info, key), *rest = template;
-    const char *name = template[0] && strlen(template) <= LONGEST_TEMPLATE ? "" : NULL;
+    bool tells_files_apart =
+        strstr(template, reader->joins_episodes ? "{file_index" : "{episode_index");
+    const char *name = tells_files_apart && strlen(template) <= LONGEST_TEMPLATE ? "" : NULL;
     for (const char *open; name && (open = strchr(rest, '{'));) {
         const char *value = fill_placeholder(arena, open, id, camera);
         name =
@@ -81,9 +85,11 @@ tops_status paths_matching(Arena *arena, const Lerobot *reader, const char *patt
 }
 
 tops_status path_require(Path path, tops_error *error) {
-    if (!file_exists(path.full))
-        return FAIL(error, TOPS_ERROR_IO, "%s is missing: download or copy the dataset again",
-                    path.name);
+    struct stat about;
+    bool exists = stat(path.full, &about) == 0;
+    if (exists ? about.st_size == 0 : errno == ENOENT)
+        return FAIL(error, TOPS_ERROR_IO, "%s is %s: download or copy the dataset again", path.name,
+                    exists ? "empty" : "missing");
     FileKind kind;
     return error_context(recognise_file(path.full, &kind, error), error, "%s", path.name);
 }

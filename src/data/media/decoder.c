@@ -48,18 +48,19 @@ AVCodecContext *new_codec(Arena *arena, const AVCodec *codec) {
     return context;
 }
 
-tops_status decoder_open(Arena *arena, const AVCodecParameters *stream, AVCodecContext **decoder,
-                         tops_error *error) {
-    const AVCodec *codec = avcodec_find_decoder(stream->codec_id);
+tops_status decoder_open(Arena *arena, enum AVCodecID id, const AVCodecParameters *stream,
+                         AVCodecContext **decoder, tops_error *error) {
+    const AVCodec *codec = avcodec_find_decoder(id);
     AVCodecContext *context = *decoder = new_codec(arena, codec);
     TRY(arena_check(arena, error));
-    context->err_recognition = AV_EF_EXPLODE | AV_EF_CRCCHECK;
+    // H.264 marks damaged frames anyway, and if strict would refuse to start at an open group.
+    context->err_recognition = id == AV_CODEC_ID_H264 ? 0 : AV_EF_EXPLODE | AV_EF_CRCCHECK;
     context->max_pixels = (int64_t)MAX_IMAGE_SIDE * MAX_IMAGE_SIDE;
-    if (avcodec_parameters_to_context(context, stream) < 0 ||
+    if ((stream && avcodec_parameters_to_context(context, stream) < 0) ||
         avcodec_open2(context, codec, NULL) < 0)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "FFmpeg cannot decode its codec (%s): encode it as H.264 or AV1",
-                    avcodec_get_name(stream->codec_id));
+                    avcodec_get_name(id));
     return TOPS_OK;
 }
 
@@ -84,7 +85,7 @@ static SwsContext *converter_of_thread(void) {
     return converter;
 }
 
-tops_status convert_to_rgb(const AVFrame *decoded, AVFrame *rgb, Image *image, tops_error *error) {
+tops_status convert_to_rgb(AVFrame *decoded, AVFrame *rgb, Image *image, tops_error *error) {
     TRY(check_picture_size(decoded->height, decoded->width, error));
     const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(decoded->format);
     if (format->nb_components == 1 && format->comp[0].depth > 8)
@@ -96,13 +97,14 @@ tops_status convert_to_rgb(const AVFrame *decoded, AVFrame *rgb, Image *image, t
         return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
 
     // The matrix and the range are undone. Primaries and gamma stay as the camera gave them.
+    decoded->color_primaries = AVCOL_PRI_UNSPECIFIED;
+    decoded->color_trc = AVCOL_TRC_UNSPECIFIED;
+    av_frame_side_data_free(&decoded->side_data, &decoded->nb_side_data);
     av_frame_unref(rgb);
     rgb->format = AV_PIX_FMT_RGB24;
     rgb->height = decoded->height;
     rgb->width = decoded->width;
     rgb->flags = decoded->flags & AV_FRAME_FLAG_INTERLACED;
-    rgb->color_primaries = decoded->color_primaries;
-    rgb->color_trc = decoded->color_trc;
     int code = sws_scale_frame(converter, rgb, decoded);
     if (code < 0)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED, "FFmpeg cannot turn its %s pixels into RGB: %s",

@@ -12,6 +12,7 @@ tops_status media_encode_png(Arena *arena, Image image, Bytes *encoded, tops_err
 // An MP4 or Matroska file, whose frames are numbered in the order they are shown. Not thread-safe.
 typedef struct Video {
     int64_t frames;
+    double seconds; // when the last frame stops being shown
 
     // The frame that starts nearest to this time, or `frames` if the end of the video is nearer.
     int64_t (*frame_at)(const struct Video *video, double seconds);
@@ -24,5 +25,5 @@ typedef struct Video {
 // Messages about a video leave out its path.
 tops_status media_open_video(Arena *arena, const char *path, Video **video, tops_error *error);
 
-// Reads only the file's header.
+// Reads only the start of the file.
 tops_status media_measure_video(const char *path, int *height, int *width, tops_error *error);

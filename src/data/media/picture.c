@@ -36,9 +36,8 @@ static tops_status decode(Arena *arena, Bytes encoded, const PictureFormat *form
     AVPacket *packet = new_packet(&scratch);
     AVFrame *decoded = new_frame(&scratch), *rgb = new_frame(arena);
     TRY(arena_check(arena, error));
-    AVCodecParameters stream = {.codec_type = AVMEDIA_TYPE_VIDEO, .codec_id = format->codec};
     AVCodecContext *decoder;
-    TRY(decoder_open(&scratch, &stream, &decoder, error));
+    TRY(decoder_open(&scratch, format->codec, NULL, &decoder, error));
 
     // FFmpeg makes a padded copy of a packet that does not own its bytes.
     packet->data = (uint8_t *)encoded.data;

@@ -27,7 +27,6 @@ typedef struct {
     AVPacket *packet;
     AVFrame *decoded, *rgb;
     Entry *entries; // (frames), by `shown`
-    int64_t end;    // when the last frame stops being shown
     int64_t next;   // the frame that the decoder gives next, or -1 if that is not known
 } VideoFile;
 
@@ -66,8 +65,7 @@ static tops_status read_header(Arena *arena, const char *path, VideoFile **opene
     }
     if (!video->stream)
         return FAIL(error, TOPS_ERROR_DATA, "it is truncated, or has no video track: " REMEDY);
-    return check_picture_size(video->stream->codecpar->height, video->stream->codecpar->width,
-                              error);
+    return TOPS_OK;
 }
 
 static int read_packet(VideoFile *video) {
@@ -87,6 +85,7 @@ static int compare_entries(const void *a, const void *b) {
 static tops_status list_frames(VideoFile *video, tops_error *error) {
     const AVPacket *packet = video->packet;
     Keyframe latest = {0}, before = {0};
+    int64_t end = 0;
     int code, packets = 0, frames = 0;
     for (; (code = read_packet(video)) >= 0; packets++) {
         if (packets == 0 || (packet->flags & AV_PKT_FLAG_KEY)) {
@@ -99,7 +98,7 @@ static tops_status list_frames(VideoFile *video, tops_error *error) {
         Entry entry = {packet->pts, packet->pts < latest.shown ? before : latest};
         if (!av_dynarray2_add((void **)&video->entries, &frames, sizeof entry, (uint8_t *)&entry))
             return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
-        video->end = MAX(video->end, av_sat_add64(packet->pts, MAX(packet->duration, 1)));
+        end = MAX(end, av_sat_add64(packet->pts, MAX(packet->duration, 1)));
     }
     bool is_short = video->stream->nb_frames > 0 && // as only MP4 declares
                     packets < avformat_index_get_entries_count(video->stream);
@@ -112,20 +111,22 @@ static tops_status list_frames(VideoFile *video, tops_error *error) {
             return FAIL(error, TOPS_ERROR_DATA,
                         "frames %d and %d have the same time stamp: encode it again", i - 1, i);
     video->video.frames = frames;
+    video->video.seconds = end * av_q2d(video->stream->time_base);
     return TOPS_OK;
 }
 
 static double shown_at(const VideoFile *video, int64_t frame) {
-    return (double)(frame < video->video.frames ? video->entries[frame].shown : video->end);
+    return frame < video->video.frames
+               ? video->entries[frame].shown * av_q2d(video->stream->time_base)
+               : video->video.seconds;
 }
 
 static int64_t frame_at(const Video *public, double seconds) {
     const VideoFile *video = (const VideoFile *)public;
-    double time = seconds / av_q2d(video->stream->time_base);
     int64_t low = 0, high = public->frames;
     while (low < high) {
         int64_t middle = (low + high) / 2;
-        if (time > (shown_at(video, middle) + shown_at(video, middle + 1)) / 2)
+        if (seconds > (shown_at(video, middle) + shown_at(video, middle + 1)) / 2)
             low = middle + 1;
         else
             high = middle;
@@ -189,7 +190,8 @@ tops_status tops_media_open_video(Arena *arena, const char *path, Video **opened
     video->packet = new_packet(arena);
     video->decoded = new_frame(arena);
     video->rgb = new_frame(arena);
-    TRY(decoder_open(arena, video->stream->codecpar, &video->decoder, error));
+    const AVCodecParameters *stream = video->stream->codecpar;
+    TRY(decoder_open(arena, stream->codec_id, stream, &video->decoder, error));
     TRY(list_frames(video, error));
     *opened = &video->video;
     return TOPS_OK;
@@ -199,7 +201,10 @@ tops_status tops_media_measure_video(const char *path, int *height, int *width, 
     SCOPED_ARENA(scratch);
     VideoFile *video;
     TRY(read_header(&scratch, path, &video, error));
+    // Not every header has the size, so this may decode a frame.
+    if (avformat_find_stream_info(video->file, NULL) < 0)
+        return FAIL(error, TOPS_ERROR_DATA, "it is damaged: " REMEDY);
     *height = video->stream->codecpar->height;
     *width = video->stream->codecpar->width;
-    return TOPS_OK;
+    return check_picture_size(*height, *width, error);
 }
