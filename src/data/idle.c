@@ -13,6 +13,7 @@ enum {
     CREEP = 4,       // frames over which even a slow start gets further
 };
 static const double SHARE_OF_TRAVEL = 0.02;
+static const double FAINT = 0.05;    // of the tolerance: less is a sensor's drift
 static const double TIMES_NOISE = 4; // for white noise, some eight deviations
 
 // One number through one episode.
@@ -69,7 +70,8 @@ static int64_t first_motion(Track track, double rest, double tolerance, int forg
     // A gentle motion began well before it passed the tolerance.
     frame -= away;
     while (frame > 0 &&
-           fabs(at(track, frame - 1) - rest) > fabs(at(track, MAX(frame - 1 - CREEP, 0)) - rest))
+           fabs(at(track, frame - 1) - rest) >
+               MAX(fabs(at(track, MAX(frame - 1 - CREEP, 0)) - rest), FAINT * tolerance))
         frame--;
     return frame;
 }

@@ -4,9 +4,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
-from data_tool import LFS_POINTER, Status, assert_refused, assert_same, describe, load
+from data_tool import LFS_POINTER, Status, assert_refused, assert_same, load
+from test_data_calvin import FIRST_STEP, annotations, write_play
 from writers import joined, random_episodes, write_hdf5, write_zarr
 
 EPISODES = random_episodes([6, 3, 4], {"state": 14, "gripper": (), "action": 2})
@@ -32,15 +34,6 @@ def test_paths_that_are_no_dataset(tmp_path):
     for contents, phrase in [(b"", "empty"), (b"x,y", "not a dataset"), (LFS_POINTER, "Git LFS")]:
         file.write_bytes(contents)
         assert_refused([file], phrase)
-
-
-@pytest.mark.parametrize(
-    ("marker", "name"), [("meta/info.json", "LeRobot"), ("ep_start_end_ids.npy", "CALVIN")]
-)
-def test_formats_without_a_reader_are_named(tmp_path, marker, name):
-    (tmp_path / "meta").mkdir()
-    (tmp_path / marker).touch()
-    assert_refused([tmp_path], name, status=Status.UNSUPPORTED)
 
 
 def test_the_core_runs_without_its_modules(tmp_path, write):
@@ -73,19 +66,69 @@ def test_keys_that_cannot_be_guessed(tmp_path):
     assert_refused([path, "--state", "foo"], "--action", "action_abs, action_rel")
 
 
-def test_cameras_are_listed_and_must_be_declined(write):
-    shapes = {"front": (8, 12, 3), "wrist_rgb": (3, 4, 4), "eef_poses": (2, 4, 4), "action": 2}
-    path = write(random_episodes([3], shapes))
-    assert describe(path)["fields"]["front"] == {
-        "role": "camera",
-        "shape": [8, 12, 3],
-        "problem": None,
-    }
-    for option in ([], ["--cameras", "front"]):
-        phrases = ["state alone", "--cameras none", "front, wrist_rgb"]
-        assert_refused([path, *option], *phrases, status=Status.UNSUPPORTED)
-    assert_refused([path, "--state", "front"], "is a camera", status=Status.UNSUPPORTED)
-    assert load(path, "--cameras", "none").state.spec == "eef_poses"
+def filmed(cameras, others=("object", "eef_pos", "action")):
+    """One episode, with cameras of these heights and widths."""
+    (episode,) = random_episodes([3], dict.fromkeys(others, 2))
+    return [episode | {key: np.zeros((3, *size, 3), np.uint8) for key, size in cameras.items()}]
+
+
+def test_cameras_take_the_place_of_object_state(write):
+    path = write(filmed({"front": (8, 12), "wrist": (9, 9)}))
+    demos = load(path)
+    assert (demos.cameras, demos.state.spec) == ({"front": [8, 12], "wrist": [9, 9]}, "eef_pos")
+    assert load(path, "--cameras", "obs/wrist, front").camera_spec == "wrist,front"
+    assert load(path, "--state", "none").state.values.shape == (3, 0)
+    blind = load(path, "--cameras", "none")
+    assert (blind.camera_spec, blind.cameras, blind.state.spec) == ("none", {}, "eef_pos,object")
+    assert load(write(filmed({"front": (8, 8)}, ["object", "action"]))).state.spec == "none"
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "phrase"),
+    [
+        ("--state front", Status.DATA, "choose it with --cameras"),
+        ("--cameras object", Status.DATA, "not a camera. Its cameras: front"),
+        ("--cameras frnt", Status.DATA, "did you mean 'front'"),
+        ("--cameras front[0]", Status.ARGUMENT, "no columns"),
+        ("--cameras front,obs/front", Status.ARGUMENT, "'front' twice"),
+        ("--cameras none --state none", Status.ARGUMENT, "sense nothing"),
+        ("--action none", Status.ARGUMENT, "--action"),
+        ("--side 513", Status.ARGUMENT, "512"),
+    ],
+)
+def test_bad_choices_of_cameras(write, options, status, phrase):
+    assert_refused([write(filmed({"front": (8, 8)})), *options.split()], phrase, status=status)
+
+
+def test_cameras_that_cannot_be_read(write):
+    def with_lzf_camera(path):
+        with h5py.File(path, "r+") as file:
+            frames = np.zeros((3, 8, 8, 3), np.uint8)
+            file["data/demo_0/obs"].create_dataset("side", data=frames, compression="lzf")
+        return path
+
+    some, none = (with_lzf_camera(write(filmed(good))) for good in ({"front": (8, 8)}, {}))
+    demos = load(some)
+    assert demos.camera_spec == "front"
+    assert ["'side'" in warning and "LZF" in warning for warning in demos.warnings] == [True]
+    assert_refused([some, "--cameras", "side"], "key 'side'", "LZF")
+    assert_refused([none], "--cameras none", "'side'", "LZF")
+    assert load(none, "--cameras", "none").warnings == []
+
+
+def test_cameras_beyond_the_limits(write):
+    many = write(filmed({f"cam{index}": (8, 8) for index in range(17)}))
+    assert_refused([many], "17 cameras", "16", "--cameras", status=Status.UNSUPPORTED)
+    assert len(load(many, "--cameras", ",".join(f"cam{i}" for i in range(16))).cameras) == 16
+    assert_refused([write(filmed({"cam": (8, 8193)}))], "8192", status=Status.UNSUPPORTED)
+
+
+def test_datasets_must_agree_on_cameras(write):
+    first = write(filmed({"front": (8, 12), "wrist": (8, 8)}))
+    assert_refused([first, write(filmed({"front": (8, 12)}))], "'front,wrist'", "--cameras")
+    other = write(filmed({"front": (16, 24), "wrist": (8, 12)}))
+    assert_refused([first, other, "--mix"], "'wrist' is 8 by 8", "aspect ratio")
+    assert load(first, other, "--cameras", "front").cameras == {"front": [8, 12]}
 
 
 @pytest.mark.parametrize(
@@ -100,6 +143,7 @@ def test_columns(write, typed, canonical, columns):
     state = load(write(), "--state", f"{typed},gripper").state
     assert state.spec == f"{canonical},gripper"
     assert state.parts == {"state": [len(columns)], "gripper": [1]}
+    assert state.columns == {"state": columns}
     assert state.names == [f"state[{column}]" for column in columns] + ["gripper[0]"]
     assert_same(state, joined(EPISODES, "state")[:, columns], joined(EPISODES, "gripper"))
 
@@ -110,6 +154,7 @@ def test_the_spec_selects_the_same_keys_again(write):
     first = load(path)
     assert sorted(first.state.parts) == sorted(keys)
     assert load(path, "--state", first.state.spec).fingerprint == first.fingerprint
+    assert load(path, "--state", "\\none").state.spec == "\\none"
 
 
 @pytest.mark.parametrize(
@@ -126,6 +171,7 @@ def test_the_spec_selects_the_same_keys_again(write):
         ("--episodes", "2", Status.ARGUMENT, "A:B"),
         ("--action-shift", "3", Status.DATA, "episode 1 (demo_1) is empty after --action-shift"),
         ("--action-shift", "-1", Status.ARGUMENT, "--action-shift"),
+        ("--holdout", "1", Status.ARGUMENT, "--holdout"),
         ("--fps", "nan", Status.ARGUMENT, "--fps"),
         ("--task", "caf\udce9", Status.ARGUMENT, "UTF-8"),
         ("--task", "  ", Status.ARGUMENT, "only spaces"),
@@ -183,6 +229,38 @@ def test_tasks_are_numbered_renamed_and_merged(write):
     assert load(path, "--task", "all").tasks == ["all"]
     assert_refused([path, "--rename", "b=c", "--rename", "b=d"], "twice", status=Status.ARGUMENT)
     assert_refused([write(task="x" * 8193)], "demo_0", "8192")
+
+
+def test_renamed_tasks_keep_their_old_texts_as_wordings(write):
+    path = write(episode_tasks="abc")
+    demos = load(path, "--rename", "a=x", "--rename", "c=b")
+    assert demos.wordings == [["x", 0], ["b", 1], ["a", 0], ["c", 1]]
+    assert demos.wording_numbers == [2, 1, 3]
+    swapped = load(path, "--rename", "a=b", "--rename", "b=a")
+    assert (swapped.wordings, swapped.wording_numbers) == (
+        [["b", 0], ["a", 1], ["c", 2]],
+        [0, 1, 2],
+    )
+    assert load(path, "--task", "x").wordings == [["x", 0]]
+    assert load(write(), "--rename", "=x").wordings == [["x", 0]]
+    merged = load(path, "--rename", "a=c", "--rename", "b=c")
+    assert merged.fingerprint != load(path, "--task", "c").fingerprint
+
+
+def test_labels_are_tasks_and_their_texts_are_wordings(tmp_path):
+    texts = ["pull it", "push it", "tug it", "move it", "move it", "pull it"]
+    labels = ["open", "shut", "open", "open", "shut", "open"]
+    path = write_play(tmp_path / "play")
+    ranges = [(FIRST_STEP + index, FIRST_STEP + index + 2) for index in range(6)]
+    np.save(path / "lang_annotations/auto_lang_ann.npy", annotations(ranges, texts, labels))
+    demos = load(path)
+    assert (demos.tasks, demos.task_numbers) == (["open", "shut"], [0, 1, 0, 0, 1, 0])
+    assert demos.wordings[2:] == [["pull it", 0], ["push it", 1], ["tug it", 0]]
+    assert demos.wording_numbers == [2, 3, 4, 0, 1, 2]
+    assert "'move it'" in demos.warnings[-1]
+    merged = load(path, "--rename", "shut=open")
+    assert {text for text, _ in merged.wordings} == {*texts, *labels}
+    assert load(path, "--task", "x").wordings == [["x", 0]]
 
 
 def test_tasks_of_several_datasets(write):
