@@ -33,7 +33,11 @@ tops_status cache_episode(const Dataset *cached, const Field *field, int64_t epi
     const Cache *cache = cached->reader;
     int index = (int)(field - cached->fields);
     const Stored *stored = &cache->stored[index];
-    TRY(failure_recall(stored->failures, episode, error));
+    tops_status status = failure_recall(stored->failures, episode, error);
+    if (status != TOPS_OK) {
+        error_append(error, " (found when the cache %s was made)", cached->path);
+        return status;
+    }
     found->data = stored->data + cache_frames_offset(cache, index, episode);
     memcpy(&found->hash, stored->data + cache_hash_offset(cache, index, episode),
            sizeof found->hash);
