@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 #include <xxhash.h>
 
 static tops_status choose_episodes(Arena *arena, const Dataset *dataset, ExcerptRequest request,
@@ -98,15 +97,8 @@ static tops_status read_signal(Arena *arena, const Dataset *dataset, const Excer
     return TOPS_OK;
 }
 
-static bool is_mentioned(const json_t *warnings, const char *text) {
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        if (strstr(json_string_value(json_array_get(warnings, i)), text))
-            return true;
-    return false;
-}
-
-static tops_status note_cameras(Arena *arena, const Dataset *dataset, const CameraChoice *choice,
-                                Excerpt *excerpt, tops_error *error) {
+static tops_status note_cameras(Arena *arena, const CameraChoice *choice, Excerpt *excerpt,
+                                tops_error *error) {
     excerpt->camera_spec = choice->spec;
     excerpt->camera_count = choice->count;
     for (int i = 0; i < choice->count; i++) {
@@ -114,14 +106,6 @@ static tops_status note_cameras(Arena *arena, const Dataset *dataset, const Came
         excerpt->cameras[i] = (Camera){arena_format(arena, "%s", field->key),
                                        (int)field->shape.sizes[0], (int)field->shape.sizes[1]};
     }
-    for (const Field *field = dataset->fields;
-         choice->is_default && field < dataset->fields + dataset->field_count; field++)
-        if (field->role == FIELD_CAMERA && field->problem &&
-            !is_mentioned(dataset->warnings, field->problem))
-            TRY(excerpt_warn(
-                excerpt,
-                arena_format(arena, "camera '%s' is left out: %s", field->key, field->problem),
-                error));
     return arena_check(arena, error);
 }
 
@@ -158,7 +142,7 @@ static tops_status read_excerpt(Arena *arena, const Dataset *dataset, bool is_ca
                     error));
     excerpt->fps = dataset->fps;
     excerpt->warnings = arena_json(arena, json_deep_copy(dataset->warnings));
-    TRY(note_cameras(arena, dataset, &keys.cameras, excerpt, error));
+    TRY(note_cameras(arena, &keys.cameras, excerpt, error));
     if (is_cache && keys.cameras.count > 0 && options->image_side > 0)
         TRY(find_pixels(dataset, &keys.cameras, options->image_side, excerpt, error));
     return TOPS_OK;
@@ -188,10 +172,4 @@ tops_status excerpt_load(Arena *arena, const char *path, ExcerptRequest request,
     *excerpt = (Excerpt){.path = path};
     return error_context(read_excerpt(arena, dataset, is_cache, request, excerpt, error), error,
                          "%s", path);
-}
-
-tops_status excerpt_warn(Excerpt *excerpt, const char *warning, tops_error *error) {
-    if (json_array_append_new(excerpt->warnings, json_string_nocheck(warning)) != 0)
-        return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
-    return TOPS_OK;
 }

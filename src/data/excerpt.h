@@ -49,6 +49,3 @@ typedef struct {
 
 tops_status excerpt_load(Arena *arena, const char *path, ExcerptRequest request, Excerpt *excerpt,
                          tops_error *error);
-
-// A NULL warning counts as a failed allocation.
-tops_status excerpt_warn(Excerpt *excerpt, const char *warning, tops_error *error);

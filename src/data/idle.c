@@ -13,8 +13,9 @@ enum {
     CREEP = 4,       // frames over which even a slow start gets further
 };
 static const double SHARE_OF_TRAVEL = 0.02;
-static const double FAINT = 0.05;    // of the tolerance: less is a sensor's drift
-static const double TIMES_NOISE = 4; // for white noise, some eight deviations
+static const double SHARE_OF_VALUE = 1e-4; // a parked joint has no travel but its drift
+static const double FAINT = 0.05;          // of the tolerance: less is a sensor's drift
+static const double TIMES_NOISE = 4;       // for white noise, some eight deviations
 
 // One number through one episode.
 typedef struct {
@@ -40,12 +41,12 @@ static double travel(Track track) {
     return high - low;
 }
 
-// Second differences, to which smooth motion adds little.
+// Second differences, to which smooth motion adds little. First readings are often stale.
 static double opening_noise(Track track) {
     double sum = 0;
-    for (int frame = 2; frame < OPENING; frame++)
+    for (int frame = GLITCH + 2; frame < OPENING; frame++)
         sum += fabs(at(track, frame) - 2 * at(track, frame - 1) + at(track, frame - 2));
-    return sum / (OPENING - 2);
+    return sum / (OPENING - GLITCH - 2);
 }
 
 static int compare_doubles(const void *a, const void *b) {
@@ -98,10 +99,11 @@ static Behaviour watch_column(const Excerpt *excerpt, SignalName name, int colum
             continue;
         // With no state to show otherwise, a steady action other than zero may be a steady speed.
         double rest = excerpt->state.size > 0 ? resting_value(track) : 0;
-        int64_t onset = first_motion(track, rest, tolerance, name == STATE ? GLITCH : 0);
+        int64_t onset = first_motion(track, rest, MAX(tolerance, SHARE_OF_VALUE * fabs(rest)),
+                                     name == STATE ? GLITCH : 0);
         onsets[i] = MIN(onsets[i], onset);
     }
-    return travels == 0 ? CONSTANT : travels > TIMES_NOISE * noises ? MOVING : NOISY;
+    return travels == 0 ? CONSTANT : travels > 3 * TIMES_NOISE * noises ? MOVING : NOISY;
 }
 
 static void skip_frames(Demo *demo, int64_t count, int64_t frame_bytes) {
@@ -140,12 +142,10 @@ tops_status idle_trim(Excerpt *excerpt, int image_side, tops_error *error) {
     }
     if (!longest)
         return TOPS_OK;
-    return excerpt_warn(excerpt,
-                        arena_format(&scratch,
-                                     "the motionless start of %" PRId64 " episode%s is trimmed: "
-                                     "%" PRId64 " frames in all, and at most %" PRId64
-                                     " (episode %" PRId64 ")",
-                                     episodes, episodes == 1 ? "" : "s", frames, longest->skipped,
-                                     longest->episode),
-                        error);
+    json_t *warning = json_sprintf(
+        "the motionless start of %" PRId64 " episode%s is trimmed: %" PRId64
+        " frames in all, and at most %" PRId64 " (episode %" PRId64 ")",
+        episodes, episodes == 1 ? "" : "s", frames, longest->skipped, longest->episode);
+    scratch.failed |= json_array_append_new(excerpt->warnings, warning);
+    return arena_check(&scratch, error);
 }

@@ -60,17 +60,29 @@ static tops_status append_keys(tops_status status, tops_error *error, const char
     return status;
 }
 
+static bool is_warned_of(const Dataset *dataset, const char *problem) {
+    for (size_t i = 0; i < json_array_size(dataset->warnings); i++)
+        if (strstr(json_string_value(json_array_get(dataset->warnings, i)), problem))
+            return true;
+    return false;
+}
+
+// A reader warns of a camera that has no files, and that one is passed over. Any other that cannot
+// be read was recorded to be used, so doing without it is for the user to decide.
 static tops_status default_cameras(Arena *arena, const Dataset *dataset, Spec *spec,
                                    tops_error *error) {
     *spec = spec_where(arena, dataset, is_readable_camera);
     TRY(arena_check(arena, error));
-    for (const Field *field = dataset->fields;
-         spec->count == 0 && field < dataset->fields + dataset->field_count; field++)
-        if (is_camera(field))
-            return FAIL(error, TOPS_ERROR_DATA,
-                        "none of its cameras can be read, so restore them or pass --cameras none "
-                        "to learn from state alone. Camera '%s': %s",
-                        field->key, field->problem);
+    for (const Field *field = dataset->fields; field < dataset->fields + dataset->field_count;
+         field++) {
+        if (!is_camera(field) || !field->problem ||
+            (spec->count > 0 && is_warned_of(dataset, field->problem)))
+            continue;
+        const char *others = spec_write(arena, *spec);
+        TRY(arena_check(arena, error));
+        return FAIL(error, TOPS_ERROR_DATA, "camera '%s': %s. To do without it, pass --cameras %s",
+                    field->key, field->problem, others);
+    }
     return TOPS_OK;
 }
 
@@ -293,7 +305,7 @@ tops_status keys_choose_cameras(Arena *arena, const Dataset *dataset, const char
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "there are %d cameras and the limit is %d: choose fewer with --cameras",
                     spec.count, kind.most);
-    *choice = (CameraChoice){.is_default = !option};
+    choice->count = 0;
     KeySpec canonical[MAX_CAMERAS];
     for (int i = 0; i < spec.count; i++) {
         canonical[i] = spec.keys[i];

@@ -19,7 +19,6 @@ typedef struct {
 
 typedef struct {
     const char *spec;
-    bool is_default; // so cameras with a `problem` were passed over
     int count;
     const Field *fields[MAX_CAMERAS];
 } CameraChoice;

@@ -107,6 +107,7 @@ def test_another_camera_or_a_large_key_is_added(tmp_path):
     (cache,) = load(source, "--side", SIDE, "--cameras", "wrist").caches
     before = files(cache)
     del before["tops-cache.json"]
+    assert (load(cache).camera_spec, "'front'" in load(cache).warnings[0]) == ("wrist", True)
     assert_refused([cache, "--cameras", "front"], "not chosen when this cache was made")
     assert_refused([cache, "--state", "depth[:2]"], "not chosen when this cache was made")
     demos, pixels = load_pixels(SIDE, source, "--state", "depth[:2]")
@@ -245,7 +246,7 @@ def test_no_value_in_the_manifest_does_harm(tmp_path, source):
     holders = [manifest, *manifest["fields"][:2], manifest["episodes"][0]]
     values = [None, -1, 2**62, "../x", [2**31, 2**31, 3], [], {"0": 1}]
     rng = np.random.default_rng(0)
-    for holder, key in [(holder, key) for holder in holders for key in holder]:
+    for holder, key in [(each, name) for each in holders for name in each]:
         kept = holder[key]
         for index in rng.choice(len(values), 3, replace=False):
             holder[key] = values[index]

@@ -4,10 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
-from data_tool import LFS_POINTER, Status, assert_refused, assert_same, load
+from data_tool import LFS_POINTER, Status, assert_refused, assert_same, load, real_data
 from test_data_calvin import FIRST_STEP, annotations, write_play
 from writers import joined, random_episodes, write_hdf5, write_zarr
 
@@ -100,27 +99,28 @@ def test_bad_choices_of_cameras(write, options, status, phrase):
     assert_refused([write(filmed({"front": (8, 8)})), *options.split()], phrase, status=status)
 
 
-def test_cameras_that_cannot_be_read(write):
-    def with_lzf_camera(path):
-        with h5py.File(path, "r+") as file:
-            frames = np.zeros((3, 8, 8, 3), np.uint8)
-            file["data/demo_0/obs"].create_dataset("side", data=frames, compression="lzf")
-        return path
+def test_an_unreadable_camera_is_not_dropped_unasked(write):
+    path = write(filmed({"front": (8, 8), "side": (8, 8193)}))
+    assert_refused([path], "camera 'side'", "8192", "--cameras front")
+    assert_refused([path, "--cameras", "side"], "key 'side'", "8192")
+    assert load(path, "--cameras", "front").warnings == []
+    assert_refused([write(filmed({"side": (8, 8193)}))], "--cameras none")
 
-    some, none = (with_lzf_camera(write(filmed(good))) for good in ({"front": (8, 8)}, {}))
-    demos = load(some)
-    assert demos.camera_spec == "front"
-    assert ["'side'" in warning and "LZF" in warning for warning in demos.warnings] == [True]
-    assert_refused([some, "--cameras", "side"], "key 'side'", "LZF")
-    assert_refused([none], "--cameras none", "'side'", "LZF")
-    assert load(none, "--cameras", "none").warnings == []
+
+def test_a_camera_without_files_is_left_out_unless_it_is_the_last(tmp_path):
+    path = shutil.copytree(real_data("gr1_v20"), tmp_path / "a")
+    demos = load(path)
+    assert demos.camera_spec == "observation.images.ego_view"
+    assert sum("egoview" in warning for warning in demos.warnings) == 1
+    shutil.rmtree(path / "videos")
+    assert_refused([path], "no files", "--cameras none")
+    assert load(path, "--cameras", "none").cameras == {}
 
 
 def test_cameras_beyond_the_limits(write):
     many = write(filmed({f"cam{index}": (8, 8) for index in range(17)}))
     assert_refused([many], "17 cameras", "16", "--cameras", status=Status.UNSUPPORTED)
     assert len(load(many, "--cameras", ",".join(f"cam{i}" for i in range(16))).cameras) == 16
-    assert_refused([write(filmed({"cam": (8, 8193)}))], "8192", status=Status.UNSUPPORTED)
 
 
 def test_datasets_must_agree_on_cameras(write):

@@ -45,6 +45,12 @@ def test_ticks_that_flicker_and_a_wrong_first_reading(trimmed):
     assert 68 <= trimmed([episode]).skipped[0] <= 80
 
 
+def test_a_parked_joint_that_drifts(trimmed):
+    episode = reach(80)
+    episode["state"][:, 4] = 1.57 + np.linspace(0, 5e-5, 140)
+    assert 68 <= trimmed([episode]).skipped[0] <= 80
+
+
 def test_what_is_left_alone(trimmed):
     still = {key: values[:100] for key, values in reach(100, noise=1e-3).items()}
     paused_later = {key: values[::-1] for key, values in reach(100).items()}

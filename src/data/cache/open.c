@@ -1,7 +1,7 @@
 // Reading a cache through the episode interface.
 #include "data/cache/layout.h"
 
-#include "base/file.h"
+#include "data/reader.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -114,9 +114,14 @@ tops_status cache_open(Arena *arena, Dataset *dataset, tops_error *error) {
     const Cache *cache = dataset->reader;
     Field *fields = arena_copy(arena, dataset->fields, dataset->field_count, sizeof(Field));
     TRY(arena_check(arena, error));
-    for (int i = 0; i < dataset->field_count; i++)
-        if (!fields[i].problem && !cache->stored[i].data)
-            fields[i].problem = "it was not chosen when this cache was made from its source";
+    for (int i = 0; i < dataset->field_count; i++) {
+        if (fields[i].problem || cache->stored[i].data)
+            continue;
+        fields[i].problem = "it was not chosen when this cache was made from its source";
+        if (fields[i].role == FIELD_CAMERA)
+            TRY(dataset_warn(dataset, error, "camera '%s' cannot be used: %s", fields[i].key,
+                             fields[i].problem));
+    }
     dataset->fields = fields;
     return TOPS_OK;
 }
