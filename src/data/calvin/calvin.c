@@ -156,13 +156,13 @@ static void recognise_key(Field *field) {
     static const struct {
         const char *key;
         FieldRole role;
-        const char *const *names;
         int name_count;
+        const char *const *names;
     } known[] = {
-        {"rel_actions", FIELD_ACTION, pose, LENGTH(pose)},
-        {"actions", FIELD_OTHER, pose, LENGTH(pose)}, // absolute, which the benchmark does not use
-        {"robot_obs", FIELD_STATE, robot, LENGTH(robot)},
-        {"scene_obs", FIELD_OBJECT, NULL, 0},
+        {"rel_actions", FIELD_ACTION, LENGTH(pose), pose},
+        {"actions", FIELD_OTHER, LENGTH(pose), pose}, // absolute, which the benchmark does not use
+        {"robot_obs", FIELD_STATE, LENGTH(robot), robot},
+        {"scene_obs", FIELD_OBJECT, 0, NULL},
     };
     field->role = guess_role(field->key, field->shape) == FIELD_CAMERA ? FIELD_CAMERA : FIELD_OTHER;
     for (int i = 0; i < LENGTH(known); i++)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-// CALVIN's largest split takes under a million steps. A step makes at most one value.
+// Enough for 80,000 of CALVIN's annotations or more. A step makes at most one value.
 enum { MAX_STEPS = 1 << 22, VALUES_IN_BLOCK = 1024 };
 
 // clang-format off

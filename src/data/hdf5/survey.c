@@ -26,6 +26,19 @@ typedef struct {
 
 static tops_status survey_group(Survey *survey, hid_t group, const char *prefix, tops_error *error);
 
+// Returns the number of frames and clears the field's problem, or returns -1.
+static int64_t measure(const Layout *layout, hid_t array, Field *field, FieldReader *reader,
+                       tops_error *problem) {
+    int64_t frames = 0;
+    reader->is_compressed = layout->holds_pictures && layout->holds_pictures(field->location) &&
+                            h5_holds_records(array, &frames);
+    if (!reader->is_compressed && h5_measure(array, &frames, &field->shape, problem) != TOPS_OK)
+        return -1;
+    field->problem = NULL;
+    reader->camera = (Camera){.stored = field->shape, .holds_bytes = h5_holds_bytes(array)};
+    return MIN(frames, MAX_FRAMES);
+}
+
 // An array that cannot be read is listed with its problem, which matters only if it is chosen.
 static tops_status survey_member(Survey *survey, hid_t group, const char *name,
                                  const char *location, tops_error *error) {
@@ -39,24 +52,17 @@ static tops_status survey_member(Survey *survey, hid_t group, const char *name,
     if (is_open && h5_is_group(member))
         return survey_group(survey, member, location, error);
 
-    int64_t frames;
     Field field = {.shape = SHAPE(1), .location = location, .problem = problem.message};
     FieldReader reader = {.first_episode = recording->dataset->episode_count};
-    reader.is_compressed = is_open && layout->holds_pictures && layout->holds_pictures(location) &&
-                           h5_holds_records(member, &frames);
-    if (reader.is_compressed ||
-        (is_open && h5_measure(member, &frames, &field.shape, &problem) == TOPS_OK))
-        field.problem = NULL;
+    int64_t frames = is_open ? measure(layout, member, &field, &reader, &problem) : -1;
     if (!layout->name_field(&field))
         return TOPS_OK;
     if (reader.is_compressed)
         field.role = FIELD_CAMERA;
     else if (is_open && field.problem && field.role != FIELD_CAMERA)
         field.role = FIELD_OTHER; // text, for one, is never a default
-    if (!field.problem && survey->frames < 0)
-        survey->frames = MIN(frames, MAX_FRAMES);
-    reader.camera =
-        (Camera){.stored = field.shape, .holds_bytes = is_open && h5_holds_bytes(member)};
+    if (survey->frames < 0)
+        survey->frames = frames;
     return add_field(recording, field, reader, error);
 }
 
