@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from data_tool import LFS_POINTER
+from data_tool import LFS_POINTER, load_pixels
 from reader_tool import about, assert_fails, read, roles, run_reader
 from writers import NUMBER_TYPES, random_episodes, random_frames, random_numbers
 
@@ -254,3 +254,13 @@ def test_an_array_of_objects_matters_only_when_chosen(tmp_path):
     write_play(tmp_path, PLAY | {"info": [{"done": False}] * 12})
     assert roles(tmp_path)["info"] == "other"
     assert_fails(tmp_path, "no plain numbers", key="info", episodes=[0])
+
+
+def test_training_needs_no_options(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOPS_CACHE", str(tmp_path / "cache"))
+    demos, pixels = load_pixels(8, write_play(tmp_path / "data"))
+    assert (demos.state.spec, demos.action.spec) == ("robot_obs", "rel_actions")
+    assert (demos.camera_spec, demos.task_numbers) == ("rgb_gripper,rgb_static", [0, 1, 0])
+    np.testing.assert_array_equal(pixels["rgb_gripper"], annotated("rgb_gripper"))
+    [cache] = demos.caches
+    assert (about(cache)["format"], about(cache)["episodes"]) == ("cache", EXPECTED)
