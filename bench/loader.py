@@ -19,6 +19,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,10 @@ os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder's banner
 
 import av
 import numpy as np
-import pyarrow.parquet as pq
+import pyarrow.parquet as pq  # type: ignore[import-untyped]
 import torch
 import torchcodec  # noqa: F401  (without it the comparison is unfair, so fail at once)
-from lerobot.datasets import LeRobotDataset
+from lerobot.datasets import LeRobotDataset  # type: ignore[import-untyped]
 
 NAME = "local/loader-bench"
 STATE, ACTION = "observation.state", "action"
@@ -136,7 +137,9 @@ def main() -> None:
     for backend in BACKENDS:
         for workers in (0, options.cores, 2 * options.cores):
             name = f"{backend}, {workers} workers"
-            rate = time_lerobot(options.copy, backend, workers, options.batch, options.seconds)
+            setting = (options.copy, backend, workers, options.batch, options.seconds)
+            with ProcessPoolExecutor(1) as fresh:  # workers must not inherit open videos
+                rate = fresh.submit(time_lerobot, *setting).result()
             settings[name] = rate
             print(f"LeRobot, {name}: {rate:.0f} samples a second", file=sys.stderr)
     ours, theirs = time_tops(options.copy), max(settings.values())

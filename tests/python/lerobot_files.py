@@ -21,7 +21,8 @@ TASKS = ["pick up the cube", "öffne die Schublade 抽屉", "wait"]
 TEMPLATES = {
     "v2": {
         "data_path": "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
-        "video_path": "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
+        "video_path": "videos/chunk-{episode_chunk:03d}/{video_key}/"
+        "episode_{episode_index:06d}.mp4",
     },
     "v3": {
         "data_path": "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",

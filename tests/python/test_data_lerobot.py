@@ -258,6 +258,8 @@ def test_an_empty_episode(tmp_path):
     draft = Draft(tmp_path, lengths=(0, 4))
     assert [episode["frames"] for episode in warned(draft.write())["episodes"]] == [0, 4]
     assert_array_equal(read(tmp_path, STATE, [0, 1]), draft.columns[STATE])
+    draft.data(0).write_bytes(draft.data(1).read_bytes())
+    assert "it has 4 rows of episode 0" in about(tmp_path)["warnings"][0]
 
 
 def test_missing_rows_spoil_only_their_episode(draft):

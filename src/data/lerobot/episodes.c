@@ -230,7 +230,7 @@ static tops_status survey_file(Survey *survey, Recording *recordings, int64_t co
     for (Recording *recording = recordings; recording < recordings + count; recording++) {
         int64_t before = survey->episodes.count;
         recording->status = opened;
-        if (opened == TOPS_OK && recording->frames > 0)
+        if (opened == TOPS_OK && (recording->frames > 0 || !(fills || reader->joins_episodes)))
             recording->status = error_context(match_rows(survey, recording, fills, row, &cause),
                                               &cause, "%s", reader->table_name);
         if (fills || recording->status == TOPS_OK)

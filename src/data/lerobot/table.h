@@ -31,7 +31,7 @@ typedef struct {
 } Cell;
 
 // The table lives as long as the arena.
-tops_status table_open(Arena *arena, const char *path, Table *table, tops_error *error);
+tops_status table_open(Arena *arena, const char *path, Table *opened, tops_error *error);
 
 const Column *table_find(const Table *table, const char *name); // or NULL
 

@@ -3,7 +3,9 @@
 
 #include "data/media/media.h"
 
-TOPS_API __typeof__(media_decode_picture) tops_media_decode_picture;
-TOPS_API __typeof__(media_encode_png) tops_media_encode_png;
-TOPS_API __typeof__(media_open_video) tops_media_open_video;
-TOPS_API __typeof__(media_measure_video) tops_media_measure_video;
+#define EXPORT(function) TOPS_API __typeof__(function) tops_##function
+
+EXPORT(media_decode_picture);
+EXPORT(media_encode_png);
+EXPORT(media_open_video);
+EXPORT(media_measure_video);
