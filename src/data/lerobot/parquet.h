@@ -11,7 +11,7 @@ extern "C" {
 
 typedef struct Parquet Parquet;
 
-tops_status parquet_open(const char *path, Parquet **file, struct ArrowSchema *schema,
+tops_status parquet_open(const char *path, Parquet **opened, struct ArrowSchema *schema,
                          int64_t *rows, tops_error *error);
 void parquet_close(Parquet *file);
 

@@ -26,7 +26,6 @@ typedef struct {
     Type schema;
     int64_t rows, count;
     Column *columns;
-    Cursor *cursors;
 } OpenTable;
 
 // Arrow's format letter, the name and the C type of each kind of number but booleans.
@@ -101,6 +100,14 @@ static int64_t count_leaves(const Type *type) {
     return count;
 }
 
+static void stop(void *handle) {
+    Cursor *cursor = handle;
+    ArrowArrayRelease(&cursor->batch);
+    ArrowSchemaRelease(&cursor->type);
+    ArrowArrayStreamRelease(&cursor->stream);
+    cursor->begin = cursor->end = 0;
+}
+
 // In the order of Parquet's leaves.
 static void add_columns(OpenTable *table, const Type *type, const char *name) {
     for (int64_t i = 0; name && i < type->n_children; i++) {
@@ -109,26 +116,17 @@ static void add_columns(OpenTable *table, const Type *type, const char *name) {
                     is_struct(type) ? arena_format(table->arena, "%s.%s", name, child->name)
                                     : name);
     }
-    if (type->n_children > 0)
+    Cursor *cursor = type->n_children == 0 ? NEW(table->arena, Cursor, 1) : NULL;
+    if (!cursor)
         return;
-    Cursor *cursor = &table->cursors[table->count];
     *cursor = (Cursor){.file = table->file, .rows = table->rows, .leaf = (int)table->count};
+    arena_defer(table->arena, stop, cursor);
     table->columns[table->count++] =
         (Column){name, kind_of(type), number_name(type->format[0]), cursor};
 }
 
-static void stop(Cursor *cursor) {
-    ArrowArrayRelease(&cursor->batch);
-    ArrowSchemaRelease(&cursor->type);
-    ArrowArrayStreamRelease(&cursor->stream);
-    cursor->begin = cursor->end = 0;
-}
-
 static void close_table(void *handle) {
     OpenTable *table = handle;
-    for (int64_t i = 0; i < table->count; i++)
-        stop(&table->cursors[i]);
-    free(table->cursors);
     ArrowSchemaRelease(&table->schema);
     parquet_close(table->file);
 }
@@ -151,10 +149,7 @@ tops_status table_open(Arena *arena, const char *path, Table *opened, tops_error
     tops_error cause;
     if (parquet_open(path, &table->file, &table->schema, &table->rows, &cause) != TOPS_OK)
         return fail_damaged(cause.message, error);
-    int64_t leaves = count_leaves(&table->schema);
-    table->columns = NEW(arena, Column, leaves);
-    table->cursors = calloc(leaves, sizeof(Cursor)); // must outlive what the arena frees first
-    arena->failed |= !table->cursors;
+    table->columns = NEW(arena, Column, count_leaves(&table->schema));
     for (int64_t i = 0; !arena->failed && i < table->schema.n_children; i++)
         add_columns(table, table->schema.children[i], table->schema.children[i]->name);
     *opened = (Table){table->rows, table->count, table->columns};

@@ -29,8 +29,10 @@ static void free_codec(void *codec) {
 }
 
 static void *adopt(Arena *arena, void (*release)(void *), void *object) {
-    arena->failed |= !object;
-    return arena_defer(arena, release, object);
+    if (object)
+        return arena_defer(arena, release, object);
+    arena->failed = true;
+    return NULL;
 }
 
 AVFrame *new_frame(Arena *arena) {
@@ -52,7 +54,8 @@ tops_status decoder_open(Arena *arena, enum AVCodecID id, const AVCodecParameter
                          AVCodecContext **decoder, tops_error *error) {
     const AVCodec *codec = avcodec_find_decoder(id);
     AVCodecContext *context = *decoder = new_codec(arena, codec);
-    TRY(arena_check(arena, error));
+    if (!context)
+        return FAIL(error, TOPS_ERROR_MEMORY, "out of memory");
     // H.264 marks damaged frames anyway, and if strict would refuse to start at an open group.
     context->err_recognition = id == AV_CODEC_ID_H264 ? 0 : AV_EF_EXPLODE | AV_EF_CRCCHECK;
     context->max_pixels = (int64_t)MAX_IMAGE_SIDE * MAX_IMAGE_SIDE;
@@ -78,10 +81,12 @@ tops_status check_picture_size(int height, int width, tops_error *error) {
 
 static SwsContext *converter_of_thread(void) {
     SwsContext *converter = tss_get(thread_converter);
-    if (!converter && (converter = sws_alloc_context())) {
+    if (converter)
+        return converter;
+    converter = sws_alloc_context();
+    if (converter)
         converter->flags = SWS_BILINEAR; // as PyAV has it
-        tss_set(thread_converter, converter);
-    }
+    tss_set(thread_converter, converter);
     return converter;
 }
 

@@ -35,6 +35,7 @@ static tops_status decode(Arena *arena, Bytes encoded, const PictureFormat *form
     SCOPED_ARENA(scratch);
     AVPacket *packet = new_packet(&scratch);
     AVFrame *decoded = new_frame(&scratch), *rgb = new_frame(arena);
+    TRY(arena_check(&scratch, error));
     TRY(arena_check(arena, error));
     AVCodecContext *decoder;
     TRY(decoder_open(&scratch, format->codec, NULL, &decoder, error));

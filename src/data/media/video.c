@@ -190,6 +190,7 @@ tops_status tops_media_open_video(Arena *arena, const char *path, Video **opened
     video->packet = new_packet(arena);
     video->decoded = new_frame(arena);
     video->rgb = new_frame(arena);
+    TRY(arena_check(arena, error));
     const AVCodecParameters *stream = video->stream->codecpar;
     TRY(decoder_open(arena, stream->codec_id, stream, &video->decoder, error));
     TRY(list_frames(video, error));
