@@ -1,7 +1,7 @@
 // Reading a cache through the episode interface.
 #include "data/cache/layout.h"
 
-#include "base/file.h"
+#include "data/reader.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -33,7 +33,11 @@ tops_status cache_episode(const Dataset *cached, const Field *field, int64_t epi
     const Cache *cache = cached->reader;
     int index = (int)(field - cached->fields);
     const Stored *stored = &cache->stored[index];
-    TRY(failure_recall(stored->failures, episode, error));
+    tops_status status = failure_recall(stored->failures, episode, error);
+    if (status != TOPS_OK) {
+        error_append(error, " (found when the cache %s was made)", cached->path);
+        return status;
+    }
     found->data = stored->data + cache_frames_offset(cache, index, episode);
     memcpy(&found->hash, stored->data + cache_hash_offset(cache, index, episode),
            sizeof found->hash);
@@ -110,9 +114,14 @@ tops_status cache_open(Arena *arena, Dataset *dataset, tops_error *error) {
     const Cache *cache = dataset->reader;
     Field *fields = arena_copy(arena, dataset->fields, dataset->field_count, sizeof(Field));
     TRY(arena_check(arena, error));
-    for (int i = 0; i < dataset->field_count; i++)
-        if (!fields[i].problem && !cache->stored[i].data)
-            fields[i].problem = "it was not chosen when this cache was made from its source";
+    for (int i = 0; i < dataset->field_count; i++) {
+        if (fields[i].problem || cache->stored[i].data)
+            continue;
+        fields[i].problem = "it was not chosen when this cache was made from its source";
+        if (fields[i].role == FIELD_CAMERA)
+            TRY(dataset_warn(dataset, error, "camera '%s' cannot be used: %s", fields[i].key,
+                             fields[i].problem));
+    }
     dataset->fields = fields;
     return TOPS_OK;
 }
