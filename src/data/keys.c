@@ -120,18 +120,16 @@ static tops_status default_action(Arena *arena, const Dataset *dataset, Spec *sp
     return append_keys(TOPS_ERROR_DATA, error, "Its keys", dataset, is_any);
 }
 
-static tops_status fail_unknown_key(const Dataset *dataset, const char *key, tops_error *error) {
+static void explain_unknown_key(const Dataset *dataset, const char *key, tops_error *error) {
     SCOPED_ARENA(scratch);
     const char **keys = NEW(&scratch, const char *, dataset->field_count);
-    TRY(arena_check(&scratch, error));
-    for (int i = 0; i < dataset->field_count; i++)
+    for (int i = 0; keys && i < dataset->field_count; i++)
         keys[i] = dataset->fields[i].key;
-    const char *nearest = text_suggest(key, keys, dataset->field_count);
+    const char *nearest = keys ? text_suggest(key, keys, dataset->field_count) : NULL;
     error_set(error, "it has no key '%s'", key);
     if (nearest)
         error_append(error, " (did you mean '%s'?)", nearest);
     append_keys(TOPS_ERROR_DATA, error, "Its keys", dataset, is_any);
-    return TOPS_ERROR_DATA;
 }
 
 static tops_status find_readable(const Dataset *dataset, const char *key, const Field **found,
@@ -141,8 +139,10 @@ static tops_status find_readable(const Dataset *dataset, const char *key, const 
          field++)
         if (strcmp(field->key, key) == 0 || (!*found && strcmp(field->location, key) == 0))
             *found = field;
-    if (!*found)
-        return fail_unknown_key(dataset, key, error);
+    if (!*found) {
+        explain_unknown_key(dataset, key, error);
+        return TOPS_ERROR_DATA;
+    }
     if ((*found)->problem)
         return FAIL(error, TOPS_ERROR_DATA, "key '%s': %s", (*found)->key, (*found)->problem);
     return TOPS_OK;

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -30,7 +29,7 @@ typedef struct {
     const Output **outputs; // (fields) NULL for those that are not wanted
     int camera_count;
     int64_t run_length;
-    atomic_int_fast64_t next_episode, pictures_done;
+    _Atomic int64_t next_run, pictures_done;
     _Atomic tops_status status;
 
     pthread_mutex_t mutex; // guards what follows, and the cache's failures
@@ -176,9 +175,9 @@ static tops_status work(Arena *arena, Worker *worker, tops_error *error) {
     worker->workspace = NEW(arena, ResizeWorkspace, 1);
     worker->resized = NEW(arena, uint8_t, 3L * job->cache->side * job->cache->side);
     TRY(arena_check(arena, error));
-    for (int64_t begin;
-         (begin = atomic_fetch_add(&job->next_episode, job->run_length)) < first->episode_count;)
-        for (int64_t i = begin; i < MIN(begin + job->run_length, first->episode_count); i++)
+    for (int64_t run; (run = job->next_run++) * job->run_length < first->episode_count;)
+        for (int64_t i = run * job->run_length;
+             i < MIN((run + 1) * job->run_length, first->episode_count); i++)
             for (int field = 0; field < first->field_count; field++)
                 if (job->outputs[field])
                     TRY(store_episode(worker, field, i, error));
