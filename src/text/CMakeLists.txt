@@ -1,5 +1,6 @@
-add_library(tops_text STATIC csv.c encoder.c hub.c known.c language.c recogniser.c selector.c
-  table.c wordings.c wordpiece.c)
+add_library(tops_text STATIC
+  classifier.c csv.c encoder.c gist.c glossary.c hub.c judge.c known.c language.c lexicon.c
+  mismatch.c recogniser.c selector.c table.c wordings.c wordpiece.c)
 target_link_libraries(tops_text PUBLIC tops_nn)
 
 if(TOPS_DOWNLOAD)

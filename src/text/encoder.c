@@ -164,11 +164,13 @@ tops_status encoder_run(Arena *arena, const Encoder *encoder, int threads, const
                         Encoding *encoding, tops_error *error) {
     TRY(tokenise(arena, &encoder->vocabulary, text, &encoding->tokens, error));
     int count = encoding->tokens.count, width = encoder->width;
-    encoding->vectors = NEW(arena, float, count *width);
+    SCOPED_ARENA(scratch);
+    float *vectors = NEW(&scratch, float, (int64_t)count *width);
     encoding->embedding = NEW(arena, float, width);
+    TRY(arena_check(&scratch, error));
     TRY(arena_check(arena, error));
     for (int64_t i = 0; i < count; i++) {
-        float *row = encoding->vectors + i * width;
+        float *row = vectors + i * width;
         vector_add_rows(row, encoder->token_table + encoding->tokens.ids[i] * (int64_t)width, 1,
                         width);
         vector_add_rows(row, encoder->segment, 1, width);
@@ -176,18 +178,17 @@ tops_status encoder_run(Arena *arena, const Encoder *encoder, int threads, const
     }
 
     // A program for just this many tokens costs little beside running it, and needs no mask.
-    SCOPED_ARENA(scratch);
     Graph graph = {.arena = &scratch};
     OpList list = {.arena = &scratch, .backend = encoder->backend};
     const Program *program;
     build(&graph, encoder, count);
     emit_forward(&graph, &encoder->weights, &list, &list);
     TRY(oplist_compile(&list, threads, &program, error));
-    matrix_upload(encoder->backend, graph.first->value, encoding->vectors);
+    matrix_upload(encoder->backend, graph.first->value, vectors);
     TRY(program->run(program, error));
-    matrix_download(encoder->backend, encoding->vectors, graph.last->value);
+    matrix_download(encoder->backend, vectors, graph.last->value);
 
-    vector_add_rows(encoding->embedding, encoding->vectors, count, width);
+    vector_add_rows(encoding->embedding, vectors, count, width);
     vector_normalise(encoding->embedding, width);
     if (!all_finite(encoding->embedding, width))
         return FAIL(error, TOPS_ERROR_NUMERIC, "the text model's output is not finite");

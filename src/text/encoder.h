@@ -23,8 +23,7 @@ tops_status encoder_load(Arena *arena, const char *model, const Backend *backend
 
 typedef struct {
     Tokens tokens;
-    float *vectors;   // (tokens, width)
-    float *embedding; // (width): their mean, at length 1
+    float *embedding; // (width): the mean of the tokens' outputs, at length 1
 } Encoding;
 
 // `text` is valid UTF-8.

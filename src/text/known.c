@@ -66,9 +66,10 @@ tops_status known_find(Table known, const char *text, FoldWorkspace *workspace, 
     return TOPS_OK;
 }
 
-void rank_by_spelling(const Wording *wordings, int count, const char *text, Ranking *ranking) {
-    ranking->count = 0;
+Ranking rank_by_spelling(const Wording *wordings, int count, const char *text) {
+    Ranking ranking = {0};
     for (int32_t i = 0; i < count; i++)
-        ranking_offer(ranking,
+        ranking_offer(&ranking,
                       (Ranked){wordings[i].task, i, (float)-text_distance(text, wordings[i].text)});
+    return ranking;
 }

@@ -19,4 +19,4 @@ tops_status known_index(Arena *arena, Wording *wordings, int *count, int task_co
 tops_status known_find(Table known, const char *text, FoldWorkspace *workspace, int32_t *wording,
                        tops_error *error);
 
-void rank_by_spelling(const Wording *wordings, int count, const char *text, Ranking *ranking);
+Ranking rank_by_spelling(const Wording *wordings, int count, const char *text);

@@ -3,7 +3,7 @@
 
 #include "text/language.h"
 
-enum { MAX_RANKED = 64 };
+enum { MAX_RANKED = 3 };
 
 typedef struct {
     int32_t task, wording;

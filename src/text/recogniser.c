@@ -1,6 +1,7 @@
 #include "text/recogniser.h"
 
-#include "text/vectors.h"
+#include "text/classifier.h"
+#include "text/mismatch.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,7 +21,8 @@ static void close_shared(void *handle) {
     pthread_mutex_destroy(&shared->lock);
 }
 
-static tops_status make_shared(Arena *arena, Recogniser *recogniser, tops_error *error) {
+static tops_status make_unstored_parts(Arena *arena, Recogniser *recogniser, tops_error *error) {
+    TRY(lexicon_create(arena, &recogniser->lexicon, error));
     recogniser->shared = NEW(arena, SharedEncoder, 1);
     TRY(arena_check(arena, error));
     pthread_mutex_init(&recogniser->shared->lock, NULL);
@@ -40,8 +42,8 @@ static tops_status load_trained_with(const Language *language, const Backend *ba
     return TOPS_OK;
 }
 
-static tops_status share_encoder(const Language *language, const Backend *backend,
-                                 const Encoder **encoder, tops_error *error) {
+tops_status recogniser_encoder(const Language *language, const Backend *backend,
+                               const Encoder **encoder, tops_error *error) {
     SharedEncoder *shared = language->recogniser->shared;
     pthread_mutex_lock(&shared->lock);
     tops_status status =
@@ -56,9 +58,67 @@ static tops_status share_encoder(const Language *language, const Backend *backen
     return error_context(status, error, "a new instruction needs the text model");
 }
 
+// Some datasets end every task with a tag, such as "demo" or "v2". It is an unlisted word that ends
+// most tasks, after various words, none of which makes it the name of a thing.
+static tops_status find_tag(const Language *language, const Vocabulary *vocabulary,
+                            Recogniser *recogniser, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    int tasks = language->task_count;
+    Table endings = table_new(&scratch, 2L * tasks);
+    TRY(arena_check(&scratch, error));
+    for (int task = 0; task < tasks; task++) {
+        SCOPED_ARENA(texts);
+        Tokens tokens;
+        TRY(tokenise(&texts, vocabulary, language->wordings[task].text, &tokens, error));
+        if (tokens.word_count < 2)
+            continue;
+        const char *last = tokens.words[tokens.word_count - 1];
+        const char *before = tokens.words[tokens.word_count - 2];
+        Part leading = lexicon_find(&recogniser->lexicon, before).part;
+        if (lexicon_find(&recogniser->lexicon, last).part != PART_OTHER ||
+            leading == PART_DETERMINER || leading == PART_QUALITY || leading == PART_ACTION)
+            continue;
+        uint64_t word = text_key(last), pair = word + text_key(before);
+        int32_t uses = MAX(table_find(endings, word), 0) + 1;
+        int32_t pair_uses = MAX(table_find(endings, pair), 0) + 1;
+        table_set(endings, word, uses);
+        table_set(endings, pair, pair_uses);
+        if (uses > tasks / 2 && pair_uses < uses)
+            recogniser->tag = word;
+    }
+    return TOPS_OK;
+}
+
+// Embeds each wording, and for the glossary its things and verbs.
+static tops_status embed_wordings(Arena *arena, Language *language, Recogniser *recogniser,
+                                  const Encoder *encoder, int threads, tops_error *error) {
+    enum { MOST_TERMS = 4096, TERMS_A_WORDING = 16 };
+    int size = language->embedding_size = encoder->width;
+    int64_t count = language->wording_count;
+    float *embeddings = NEW(arena, float, count *size);
+    Embedder embedder = {.encoder = encoder, .threads = threads, .error = error};
+    embedder.fresh = glossary_new(arena, (int)MIN(count * TERMS_A_WORDING, MOST_TERMS), size);
+    TRY(arena_check(arena, error));
+    for (int64_t i = 0; i < count; i++) {
+        SCOPED_ARENA(scratch);
+        Encoding encoding;
+        Gist gist;
+        TRY(encoder_run(&scratch, encoder, threads, language->wordings[i].text, &encoding, error));
+        memcpy(embeddings + i * size, encoding.embedding, size * sizeof(float));
+        TRY(gist_read(&scratch, &recogniser->lexicon, &encoding.tokens, recogniser->tag, &gist,
+                      error));
+        embedder.arena = &scratch;
+        if (embedder.fresh.count < embedder.fresh.capacity)
+            mismatch_prepare(&embedder, &gist);
+        TRY(embedder.status);
+    }
+    language->embeddings = embeddings;
+    recogniser->glossary = embedder.fresh;
+    return TOPS_OK;
+}
+
 tops_status recogniser_learn(Arena *arena, Language *language, Recogniser *recogniser,
                              uint64_t seed, Device device, tops_error *error) {
-    (void)seed;
     SCOPED_ARENA(model);
     Encoder encoder;
     tops_status status = encoder_load(&model, language->model, device.backend, &encoder, error);
@@ -67,33 +127,42 @@ tops_status recogniser_learn(Arena *arena, Language *language, Recogniser *recog
                             "without a text model)");
         return status;
     }
-    int size = language->embedding_size = encoder.width;
-    float *embeddings = NEW(arena, float, (int64_t)language->wording_count *size);
-    TRY(arena_check(arena, error));
-    for (int64_t i = 0; i < language->wording_count; i++) {
-        SCOPED_ARENA(scratch);
-        Encoding encoding;
-        TRY(encoder_run(&scratch, &encoder, device.threads, language->wordings[i].text, &encoding,
-                        error));
-        memcpy(embeddings + i * size, encoding.embedding, size * sizeof(float));
-    }
-    language->embeddings = embeddings;
     recogniser->fingerprint = encoder.fingerprint;
-    return make_shared(arena, recogniser, error);
+    TRY(make_unstored_parts(arena, recogniser, error));
+    TRY(find_tag(language, &encoder.vocabulary, recogniser, error));
+    TRY(embed_wordings(arena, language, recogniser, &encoder, device.threads, error));
+    return is_classified(language)
+               ? classifier_learn(arena, language, seed, device, &recogniser->classifier, error)
+               : TOPS_OK;
 }
 
+// A hash is stored as two 32-bit numbers.
+#define HASH_SHAPE SHAPE(2)
+
 void recogniser_save(const Language *language, TensorFile *file) {
-    tensors_add(file, "language.fingerprint", TENSOR_I32, SHAPE(2),
-                &language->recogniser->fingerprint);
+    const Recogniser *recogniser = language->recogniser;
+    tensors_add(file, "language.fingerprint", TENSOR_I32, HASH_SHAPE, &recogniser->fingerprint);
+    tensors_add(file, "language.tag", TENSOR_I32, HASH_SHAPE, &recogniser->tag);
     tensors_add(file, "language.embeddings", TENSOR_F32,
                 SHAPE(language->wording_count, language->embedding_size), language->embeddings);
+    glossary_save(&recogniser->glossary, file);
+    if (is_classified(language))
+        classifier_save(language, recogniser->classifier, file);
+}
+
+static tops_status load_hash(const TensorFile *file, const char *name, uint64_t *hash,
+                             tops_error *error) {
+    const void *data;
+    TRY(tensors_find(file, name, TENSOR_I32, &HASH_SHAPE, &data, error));
+    memcpy(hash, data, sizeof *hash);
+    return TOPS_OK;
 }
 
 tops_status recogniser_load(Arena *arena, const TensorFile *file, Language *language,
                             Recogniser *recogniser, tops_error *error) {
+    TRY(load_hash(file, "language.fingerprint", &recogniser->fingerprint, error));
+    TRY(load_hash(file, "language.tag", &recogniser->tag, error));
     const void *data;
-    TRY(tensors_find(file, "language.fingerprint", TENSOR_I32, &SHAPE(2), &data, error));
-    memcpy(&recogniser->fingerprint, data, sizeof recogniser->fingerprint);
     Shape shape = SHAPE(language->wording_count, -1);
     TRY(tensors_find(file, "language.embeddings", TENSOR_F32, &shape, &data, error));
     if (shape.sizes[1] < 1 || shape.sizes[1] > MAX_EMBEDDING_SIZE ||
@@ -101,27 +170,8 @@ tops_status recogniser_load(Arena *arena, const TensorFile *file, Language *lang
         return FAIL(error, TOPS_ERROR_DATA, "its embeddings are invalid");
     language->embedding_size = (int)shape.sizes[1];
     language->embeddings = arena_copy(arena, data, shape_count(shape), sizeof(float));
-    return make_shared(arena, recogniser, error);
-}
-
-tops_status recogniser_judge(const Language *language, Device device, const char *instruction,
-                             Verdict *verdict, float *embedding, tops_error *error) {
-    SCOPED_ARENA(scratch);
-    const Encoder *encoder;
-    Encoding encoding;
-    TRY(share_encoder(language, device.backend, &encoder, error));
-    TRY(encoder_run(&scratch, encoder, device.threads, instruction, &encoding, error));
-    int size = language->embedding_size;
-    memcpy(embedding, encoding.embedding, size * sizeof(float));
-    Ranking ranking = {0};
-    for (int32_t i = 0; i < language->wording_count; i++) {
-        float cosine = vector_dot(embedding, language->embeddings + (int64_t)i * size, size);
-        ranking_offer(&ranking, (Ranked){language->wordings[i].task, i, cosine});
-    }
-    float best = ranking.best[0].score, second = ranking.count > 1 ? ranking.best[1].score : 0;
-    int outcome = best < 0.75f            ? MATCHES_NONE
-                  : best - second < 0.05f ? MATCHES_SEVERAL
-                                          : MATCHES_ONE;
-    *verdict = verdict_of(&ranking, outcome, clamp(best, 0, 1));
-    return TOPS_OK;
+    TRY(glossary_load(arena, file, language->embedding_size, &recogniser->glossary, error));
+    if (is_classified(language))
+        TRY(classifier_load(arena, file, language, &recogniser->classifier, error));
+    return make_unstored_parts(arena, recogniser, error);
 }

@@ -1,31 +1,20 @@
-// The part of a language that tells which task a new instruction means.
+// What a language learns and stores in order to judge new instructions.
 #pragma once
 
-#include "text/encoder.h"
-#include "text/ranking.h"
+#include "text/glossary.h"
+#include "text/language.h"
+#include "text/lexicon.h"
 
 typedef struct Recogniser {
     Table known;
     // The rest is there only with a text model.
-    uint64_t fingerprint;
+    uint64_t fingerprint; // the model's
+    uint64_t tag;         // the text_key of a word that says nothing of the tasks, or 0
+    Lexicon lexicon;
+    Glossary glossary;
+    const float *classifier; // NULL unless the language is_classified
     struct SharedEncoder *shared;
 } Recogniser;
-
-enum { NEAREST_SHOWN = 3 };
-
-typedef struct {
-    enum { MATCHES_ONE, MATCHES_NONE, MATCHES_SEVERAL } outcome;
-    float confidence;
-    int count;
-    Ranked nearest[NEAREST_SHOWN];
-} Verdict;
-
-static inline Verdict verdict_of(const Ranking *ranking, int outcome, float confidence) {
-    Verdict verdict = {outcome, confidence, MIN(ranking->count, NEAREST_SHOWN), {{0}}};
-    for (int i = 0; i < verdict.count; i++)
-        verdict.nearest[i] = ranking->best[i];
-    return verdict;
-}
 
 // These fill in the recogniser, and the embeddings of a language that has its model and wordings.
 tops_status recogniser_learn(Arena *arena, Language *language, Recogniser *recogniser,
@@ -34,6 +23,6 @@ tops_status recogniser_load(Arena *arena, const TensorFile *file, Language *lang
                             Recogniser *recogniser, tops_error *error);
 void recogniser_save(const Language *language, TensorFile *file);
 
-// Loads the text model if no selector has yet. Writes the instruction's embedding too.
-tops_status recogniser_judge(const Language *language, Device device, const char *instruction,
-                             Verdict *verdict, float *embedding, tops_error *error);
+// Loads the text model if no selector has yet.
+tops_status recogniser_encoder(const Language *language, const Backend *backend,
+                               const Encoder **encoder, tops_error *error);

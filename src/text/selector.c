@@ -1,3 +1,4 @@
+#include "text/judge.h"
 #include "text/known.h"
 #include "text/language.h"
 #include "text/recogniser.h"
@@ -38,10 +39,9 @@ static Choice choose_wording(const Language *language, int32_t wording, float co
                     embedding_at(language, language->embeddings, wording)};
 }
 
-static Verdict judge_spelling(const Language *language, const char *instruction, int outcome) {
-    Ranking ranking;
-    rank_by_spelling(language->wordings, language->wording_count, instruction, &ranking);
-    return verdict_of(&ranking, outcome, 0);
+static Verdict judge_spelling(const Language *language, const char *instruction, Outcome outcome) {
+    return (Verdict){outcome, 0,
+                     rank_by_spelling(language->wordings, language->wording_count, instruction)};
 }
 
 // Finds the instruction's place in memory, after judging it if it has none.
@@ -62,8 +62,8 @@ static tops_status recall(Selector *selector, const char *instruction, int *plac
     Memory *memory = &memories[ *place = stalest];
     *memory = (Memory){.key = key};
     if (language->model)
-        TRY(recogniser_judge(language, selector->device, instruction, &memory->verdict,
-                             selector->embeddings + stalest * language->embedding_size, error));
+        TRY(judge_instruction(language, selector->device, instruction, &memory->verdict,
+                              selector->embeddings + stalest * language->embedding_size, error));
     else
         memory->verdict = judge_spelling(language, instruction, MATCHES_NONE);
     memory->last_use = ++selector->clock;
@@ -71,9 +71,9 @@ static tops_status recall(Selector *selector, const char *instruction, int *plac
 }
 
 static tops_status list_tasks(const Language *language, const Verdict *verdict, tops_error *error) {
-    for (int i = 0; i < verdict->count; i++)
+    for (int i = 0; i < verdict->nearest.count; i++)
         error_append(error, "%s'%s'", i ? ", " : "",
-                     language->wordings[verdict->nearest[i].task].text);
+                     language->wordings[verdict->nearest.best[i].task].text);
     return TOPS_ERROR_INSTRUCTION;
 }
 
@@ -117,12 +117,12 @@ tops_status selector_choose(Selector *selector, const char *instruction, bool ta
     Verdict verdict;
     if (wording == WORDING_AMBIGUOUS) {
         verdict = judge_spelling(language, instruction, MATCHES_SEVERAL);
-        *choice = choose_wording(language, verdict.nearest[0].wording, 0);
+        *choice = choose_wording(language, verdict.nearest.best[0].wording, 0);
     } else if (wording == WORDING_UNKNOWN) {
         int place;
         TRY(recall(selector, instruction, &place, error));
         verdict = selector->memories[place].verdict;
-        *choice = choose_wording(language, verdict.nearest[0].wording, verdict.confidence);
+        *choice = choose_wording(language, verdict.nearest.best[0].wording, verdict.confidence);
         choice->embedding = embedding_at(language, selector->embeddings, place);
     } else {
         *choice = choose_wording(language, wording, 1);

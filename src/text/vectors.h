@@ -12,14 +12,21 @@ static inline float vector_dot(const float *a, const float *b, int size) {
     return sum;
 }
 
+static inline void vector_scale(float *vector, float factor, int64_t size) {
+    for (int64_t i = 0; i < size; i++)
+        vector[i] *= factor;
+}
+
+static inline void vector_add_scaled(float *sum, float factor, const float *vector, int size) {
+    for (int i = 0; i < size; i++)
+        sum[i] += factor * vector[i];
+}
+
 static inline void vector_add_rows(float *sum, const float *rows, int64_t count, int size) {
     for (int64_t row = 0; row < count; row++)
-        for (int i = 0; i < size; i++)
-            sum[i] += rows[row * size + i];
+        vector_add_scaled(sum, 1, rows + row * size, size);
 }
 
 static inline void vector_normalise(float *vector, int size) {
-    float length = fmaxf(sqrtf(vector_dot(vector, vector, size)), 1e-12f);
-    for (int i = 0; i < size; i++)
-        vector[i] /= length;
+    vector_scale(vector, 1 / fmaxf(sqrtf(vector_dot(vector, vector, size)), 1e-12f), size);
 }

@@ -107,8 +107,7 @@ static tops_status read_row(Tasks *tasks, Layout layout, const CsvRow *row, Word
                     MAX_INSTRUCTION_BYTES);
     if (wording->task >= 0)
         return TOPS_OK;
-    Ranking ranking;
-    rank_by_spelling(tasks->tasks, tasks->count, task, &ranking);
+    Ranking ranking = rank_by_spelling(tasks->tasks, tasks->count, task);
     return FAIL(error, TOPS_ERROR_DATA, "'%.200s' is not a task; the nearest is '%s'%s", task,
                 tasks->tasks[ranking.best[0].task].text,
                 row->line == 1 ? " (a header names the columns task and wording)" : "");

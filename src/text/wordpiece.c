@@ -80,8 +80,8 @@ static void end_word(Splitter *splitter) {
     int kept = MIN(count, MAX_TOKENS - 1 - tokens->count);
     tokens->truncated |= kept < count;
     if (kept) {
-        const char *text = arena_format(splitter->arena, "%.*s", splitter->bytes, splitter->word);
-        tokens->words[tokens->word_count++] = (Word){text, tokens->count, kept};
+        tokens->words[tokens->word_count++] =
+            arena_format(splitter->arena, "%.*s", splitter->bytes, splitter->word);
         memcpy(tokens->ids + tokens->count, ids, kept * sizeof *ids);
         tokens->count += kept;
     }

@@ -11,16 +11,10 @@ typedef struct {
     int32_t unknown, start, end;
 } Vocabulary;
 
-// A word in lower case and without accents, or a mark of punctuation.
-typedef struct {
-    const char *text;
-    int first, count; // of its tokens
-} Word;
-
 typedef struct {
     int count, word_count;
     int32_t ids[MAX_TOKENS];
-    Word words[MAX_TOKENS];
+    const char *words[MAX_TOKENS]; // in lower case and without accents; punctuation stands alone
     bool truncated;
 } Tokens;
 
