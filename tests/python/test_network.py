@@ -1,0 +1,121 @@
+"""Outputs, gradients and optimiser steps against PyTorch, and ResNet-18 against timm."""
+
+import json
+import math
+import subprocess
+
+import pytest
+import timm
+import torch
+import twin
+from huggingface_hub import hf_hub_download
+from torch.testing import assert_close
+
+MLP = {
+    "architecture": "mlp", "width": 40, "hidden": 72, "depth": 2, "encoder_depth": 1, "heads": 0,
+    "motion_gain": 0, "image_side": 24, "image_frames": 1, "horizon": 5, "state_size": 3,
+    "camera_count": 0, "text_size": 0, "task_count": 2, "action_size": 3,
+}  # fmt: skip
+DIT = MLP | {"architecture": "dit", "width": 48, "heads": 3, "image_side": 32, "image_frames": 2}
+CASES = {
+    "mlp": (MLP, ["cpu", "reference"]),
+    "mlp-cameras": (MLP | {"camera_count": 2, "text_size": 7}, ["cpu", "reference"]),
+    "mlp-blind-to-state": (MLP | {"camera_count": 1, "state_size": 0}, ["cpu"]),
+    "dit": (DIT | {"text_size": 7}, ["cpu", "reference"]),
+    "dit-one-token": (DIT | {"horizon": 1}, ["cpu"]),
+    "dit-wide-heads": (DIT | {"width": 128, "heads": 2, "horizon": 16}, ["cpu"]),
+    "dit-camera": (DIT | {"camera_count": 1}, ["cpu"]),
+}
+
+
+def dump(folder, device, sizes, *resnet):
+    path = folder / "dump.safetensors"
+    subprocess.run(["dump_network", device, json.dumps(sizes), path, *resnet], check=True)
+    return twin.read(path)[1]
+
+
+def pictures(stored, sizes, camera):
+    side = sizes["image_side"]
+    return stored[f"images.{camera}"].view(torch.uint8).view(-1, side, side, 3)
+
+
+def encode(network, stored, sizes):
+    images = [pictures(stored, sizes, camera) for camera in range(sizes["camera_count"])]
+    return network.encode(stored["state"], images, stored["task"][:, 0].long(), stored["text"])
+
+
+def assert_near(ours, theirs, share=1e-4, name=""):
+    """Relative to the tensor's own size, so that a small gradient cannot pass by being small."""
+    assert theirs.norm() > 0, name
+    assert (ours - theirs).norm() <= share * theirs.norm(), name
+
+
+@pytest.mark.parametrize(
+    ("case", "device"), [(case, device) for case in CASES for device in CASES[case][1]]
+)
+def test_learning_agrees_with_pytorch(tmp_path, case, device):
+    sizes = CASES[case][0]
+    stored = dump(tmp_path, device, sizes)
+    network = twin.load_network(sizes, stored)
+    parameters = dict(network.named_parameters())
+    start = {name: value.detach().clone() for name, value in parameters.items()}
+    average = dict(start)
+
+    def ours(prefix, name):
+        return twin.as_parameter(stored[f"{prefix}.{name}"], parameters[name])
+
+    seen = encode(network, stored, sizes)
+    packed = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), seen)
+    assert_near(stored["packed_velocity"], packed)
+
+    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=5)
+    x = stored["x"].requires_grad_()
+    for update in range(3):
+        seen = encode(network, stored, sizes).repeat_interleave(2, 0)
+        velocity = network.velocity(x, stored["t"], seen)
+        loss = torch.nn.functional.mse_loss(velocity, stored["target"])
+        optimiser.zero_grad()
+        loss.backward()
+        assert_close(stored["losses"][update], loss, rtol=1e-3 if update else 1e-4, atol=0)
+        if update == 0:
+            assert_near(stored["velocity"], velocity)
+            assert_near(stored["x_gradient"], x.grad)
+            for name, value in parameters.items():
+                if not name.endswith("heat.bias"):  # a softmax does not see it
+                    assert_near(ours("gradient", name), value.grad, 3e-4, name)
+
+        optimiser.param_groups[0]["lr"] = 1e-4 * (1 + math.cos(math.pi * (update + 1) / 5)) / 2
+        optimiser.step()
+        decay = min(1 - (update + 1) ** -0.75, 0.5)
+        average = {n: torch.lerp(p.detach(), average[n], decay) for n, p in parameters.items()}
+
+    # Adam turns rounding in a gradient near zero into a whole step, so these are looser.
+    for prefix, theirs in ("trained", parameters), ("average", average):
+        assert_near(
+            torch.cat([(ours(prefix, name) - start[name]).flatten() for name in start]),
+            torch.cat([(theirs[name] - start[name]).flatten() for name in start]),
+            3e-2 if sizes["camera_count"] else 1e-2,
+        )
+
+
+def test_pretrained_resnet_agrees_with_timm(tmp_path):
+    sizes = DIT | {"camera_count": 1, "image_side": 64}
+    weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    stored = dump(tmp_path, "cpu", sizes, weights)
+
+    # Everything but the trunk is the twin's, and the trunk is timm's own, batch norms and all.
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0, global_pool="")
+    network = twin.load_network(sizes, stored)
+    camera = network.cameras[0]
+    camera.resnet = model.eval()
+    camera.mean = torch.tensor(model.pretrained_cfg["mean"])[:, None, None]
+    camera.deviation = torch.tensor(model.pretrained_cfg["std"])[:, None, None]
+    seen = encode(network, stored, sizes)
+
+    theirs = network.velocity(stored["x"], stored["t"], seen.repeat_interleave(2, 0))
+    assert_near(stored["velocity"], theirs)
+    packed = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), seen)
+    assert_near(stored["packed_velocity"], packed)
+    camera.resnet.bn1.running_mean += 0.1  # the comparison can tell
+    moved = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), encode(network, stored, sizes))
+    assert (moved - packed).norm() > 3e-4 * packed.norm()
