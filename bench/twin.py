@@ -247,10 +247,10 @@ class Call(nn.Module):
         has_text = config["network"]["text_size"]
         self.text = self.stored["language.embeddings"][:1] if has_text else None
 
-        entry = int(self.stored["flow.entries"][0])
-        first, end = self.stored["flow.offsets"][entry : entry + 2]
+        counts, entry = self.stored["flow.entries"][:, 2], int(self.stored["flow.tasks"][0])
+        first, end = counts[:entry].sum(), counts[: entry + 1].sum()
         self.directions = self.stored["flow.directions"][first:end]
-        rho = self.stored["flow.rho"][first:end]
+        rho = self.stored["flow.rho"][first:end].flatten()
         self.extra_steps = [(1 - (rho / 2).exp() / 2) / (1 - rho) - 0.5, 1 / (2 - rho) - 0.5]
 
     def normalise(self, frames: Tensor) -> Tensor:

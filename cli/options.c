@@ -161,7 +161,8 @@ const Option *data_option_list(DataArguments *a) {
              .most = 1e6},
             {"--action-shift", "N", "the action after frame t is in row t + N",
              .integer = &a->action_shift, .most = 1e6},
-            {"--mix", .help = "accept datasets whose units or rates disagree", .flag = &data->mix},
+            {"--keep-idle", .help = "do not trim motionless starts", .flag = &data->keep_idle},
+{"--mix", .help = "accept datasets whose units or rates disagree", .flag = &data->mix},
             {"--cache", "FOLDER", "where decoded cameras are kept (default: ~/.cache/tops)",
              .text = &data->cache},
         }};

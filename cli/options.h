@@ -43,7 +43,7 @@ typedef struct {
     Texts tasks, renames;
     int64_t action_shift; // -1 until given
     double holdout;       // the same
-    Option list[12];
+    Option list[13];
 } DataArguments;
 
 const Option *data_option_list(DataArguments *arguments);

@@ -212,7 +212,8 @@ static tops_status load(Arena *arena, const char *const *paths, int path_count,
         ExcerptRequest request = {options, episodes, tasks_given(options, i),
                                   &tasks,  decode,   arena};
         TRY(excerpt_load(&scratch, paths[i], request, &excerpts.items[i], error));
-        TRY(idle_trim(&excerpts.items[i], options->image_side, error));
+        if (!options->keep_idle)
+            TRY(idle_trim(&excerpts.items[i], options->image_side, error));
         if (demos->fps == 0)
             demos->fps = excerpts.items[i].fps;
     }

@@ -16,6 +16,7 @@ typedef struct {
     int action_shift; // the action that follows frame t is in row t + action_shift
     bool mix;         // accept datasets whose units or rates disagree
 
+    bool keep_idle; // do not trim motionless starts
     double holdout; // this share of each task's episodes is set apart
     bool held_out;  // load that share, and not the rest
 

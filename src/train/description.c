@@ -13,7 +13,7 @@ json_t *description_to_json(const Description *description, const Demos *demos) 
         {"orientation", json_text_or_null(description->orientation)},
         {"action_shift", json_integer(data->action_shift)}, {"fps", json_real_or_null(data->fps)},
         {"task", json_texts(data->tasks, data->task_count)},
-        {"episodes", json_text_or_null(data->episodes)}, {"holdout", json_real(data->holdout)});
+        {"episodes", json_text_or_null(data->episodes)}, {"keep_idle", json_boolean(data->keep_idle)}, {"holdout", json_real(data->holdout)});
 }
 
 static void inherit_text(const char **option, const json_t *recorded, const char *key) {
@@ -34,6 +34,7 @@ void description_inherit(Description *description, const tops_policy *policy) {
         data->holdout = json_number_value(json_object_get(recorded, "holdout"));
     if (!data->fps)
         data->fps = json_number_value(json_object_get(recorded, "fps"));
+    data->keep_idle |= json_is_true(json_object_get(recorded, "keep_idle"));
     data->image_side = policy->network.image_side;
 }
 

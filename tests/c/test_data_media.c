@@ -68,8 +68,8 @@ static void a_cut_or_altered_png_is_refused(void **state) {
 
 static void other_bytes_are_refused(void **state) {
     (void)state;
-    assert_refused((Bytes){NULL, 0}, "neither a PNG nor a JPEG");
-    assert_refused((Bytes){"GIF89a", 6}, "neither a PNG nor a JPEG");
+    assert_refused((Bytes){NULL, 0}, "not a PNG, a JPEG");
+    assert_refused((Bytes){"GIF89a", 6}, "not a PNG, a JPEG");
     assert_refused((Bytes){"\xff\xd8\xff\xd9", 4}, "damaged");
 }
 

@@ -253,7 +253,7 @@ def test_bad_pictures(tmp_path):
     frame = film(1)[0]
     cases = {
         "cut short": {"bytes": picture(frame, "JPEG")[:-200]},
-        "neither a PNG nor a JPEG": {"bytes": picture(frame, "BMP")},
+        "not a PNG, a JPEG": {"bytes": picture(frame, "BMP")},
         "as a depth map does": {"bytes": picture(frame[..., 0].astype("u2"))},
         "no picture": None,
     }

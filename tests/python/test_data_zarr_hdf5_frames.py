@@ -12,6 +12,7 @@ import zarr
 from data_tool import real_data
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from imagecodecs.numcodecs import Jpegxl
 from PIL import Image
 from reader_tool import about, assert_fails, peak_megabytes, read, roles
 from test_data_zarr import storage_settings
@@ -182,6 +183,17 @@ def test_zarr_picture_codecs(tmp_path, kind, tolerance):
     path = write_pictures(tmp_path / "a", smooth_frames(64), kind)
     expected = zarr.open_group(path)["data/img"][:].astype(int)
     np.testing.assert_allclose(read(path, "img", EVERY), expected, atol=tolerance)
+    chunk = path / "data/img/20.0.0.0"
+    chunk.write_bytes(chunk.read_bytes()[:-20])
+    assert_fails(path, "chunk data/img/20.0.0.0", key="img", episodes=[1])
+
+
+def test_zarr_jpeg_xl_as_umi_writes_it(tmp_path):
+    numcodecs.register_codec(Jpegxl)
+    chosen = {"img": {"compressors": Jpegxl(level=99, numthreads=1)}}
+    path = write_zarr(tmp_path / "a", with_camera(smooth_frames(64)), chunk_frames=1, arrays=chosen)
+    expected = zarr.open_group(path)["data/img"][:].astype(int)
+    np.testing.assert_allclose(read(path, "img", EVERY), expected, atol=1)
     chunk = path / "data/img/20.0.0.0"
     chunk.write_bytes(chunk.read_bytes()[:-20])
     assert_fails(path, "chunk data/img/20.0.0.0", key="img", episodes=[1])

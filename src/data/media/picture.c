@@ -1,4 +1,4 @@
-// Single pictures: PNG and JPEG.
+// Single pictures: PNG, JPEG and JPEG XL.
 #include "data/media/decoder.h"
 
 #include <limits.h>
@@ -14,6 +14,7 @@ typedef struct {
 static const PictureFormat formats[] = {
     {"PNG", AV_CODEC_ID_PNG, "\x89PNG", "IEND\xae\x42\x60\x82"},
     {"JPEG", AV_CODEC_ID_MJPEG, "\xff\xd8\xff", "\xff\xd9"},
+    {"JPEG XL", AV_CODEC_ID_JPEGXL, "\xff\x0a", ""},
 };
 
 static bool has_at(Bytes bytes, int64_t offset, const char *text) {
@@ -45,7 +46,7 @@ static tops_status decode(Arena *arena, Bytes encoded, const PictureFormat *form
     packet->size = (int)MIN(size_without_padding(encoded, format), INT_MAX);
     if (packet->size == 0)
         return FAIL(error, TOPS_ERROR_DATA, "the %s picture is cut short", format->name);
-    if (avcodec_send_packet(decoder, packet) < 0 || avcodec_receive_frame(decoder, decoded) < 0 ||
+    if (avcodec_send_packet(decoder, packet) < 0 || avcodec_send_packet(decoder, NULL) < 0 || avcodec_receive_frame(decoder, decoded) < 0 ||
         frame_is_damaged(decoded))
         return FAIL(error, TOPS_ERROR_DATA, "the %s picture is damaged, or over %d pixels a side",
                     format->name, MAX_IMAGE_SIDE);
@@ -57,7 +58,7 @@ tops_status tops_media_decode_picture(Arena *arena, Bytes encoded, Image *image,
     for (int i = 0; i < LENGTH(formats); i++)
         if (has_at(encoded, 0, formats[i].signature))
             return decode(arena, encoded, &formats[i], image, error);
-    return FAIL(error, TOPS_ERROR_DATA, "the picture is neither a PNG nor a JPEG");
+    return FAIL(error, TOPS_ERROR_DATA, "the picture is not a PNG, a JPEG or a JPEG XL");
 }
 
 tops_status tops_media_encode_png(Arena *arena, Image image, Bytes *encoded, tops_error *error) {

@@ -95,7 +95,7 @@ Decoder *codec_find(const char *name) {
                   {"gzip", decode_deflate},
                   {"zlib", decode_deflate},
                   {"crc32c", decode_crc32c},
-                  {"imagecodecs_jpeg", decode_picture},
+                  {"imagecodecs_jpeg", decode_picture}, {"imagecodecs_jpegxl", decode_picture},
                   {"imagecodecs_png", decode_picture}};
     static const char prefix[] = "numcodecs."; // zarr 3's name for a codec of zarr 2
     if (strncmp(name, prefix, strlen(prefix)) == 0)

@@ -1,0 +1,123 @@
+"""The twin in PyTorch and ONNX Runtime, in each of the ways that could be fastest.
+
+The peers are spared some of our work: their source samples and training batches are ready-made.
+"""
+
+import copy
+import logging
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+import torch
+import twin
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+type Array = NDArray[Any]
+
+warnings.simplefilter("ignore")  # the exporter and the compiler talk a lot
+logging.disable(logging.WARNING)
+
+
+class OnednnLinear(nn.Linear):
+    """PyTorch's products go to MKL, which is slow on AMD. Its convolutions go to oneDNN."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        column = x.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
+        y = torch.mkldnn_convolution(
+            column, self.weight[:, :, None, None], self.bias, [0, 0], [1, 1], [1, 1], 1
+        )
+        return y.permute(0, 2, 3, 1).reshape(*x.shape[:-1], self.out_features)
+
+
+def in_torch(call: Callable[..., Tensor], inputs: list[Array], threads: int) -> Callable[[], Array]:
+    tensors = [torch.from_numpy(array) for array in inputs]
+
+    def work() -> Array:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        with torch.inference_mode():
+            return call(*tensors).numpy()
+
+    return work
+
+
+def in_onnx_runtime(model: Path, inputs: list[Array], threads: int) -> Callable[[], Array]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    feed = {entry.name: array for entry, array in zip(session.get_inputs(), inputs, strict=True)}
+    return lambda: session.run(None, feed)[0]
+
+
+def calls(
+    call: twin.Call, inputs: list[Array], threads: int, folder: Path
+) -> dict[str, Callable[[], Array]]:
+    call.eval().requires_grad_(False)
+    model = folder / "call.onnx"
+    torch.onnx.export(call, tuple(map(torch.from_numpy, inputs)), model, verbose=False)
+    options: dict[str, Any] = {"freezing": True, "cpp_wrapper": True}
+    torch.compiler.reset()
+    compiled = torch.compile(copy.deepcopy(call), options=options)
+    tuned = torch.compile(copy.deepcopy(call), options=options | {"max_autotune": True})
+    works = {
+        "PyTorch, eager": in_torch(call, inputs, threads),
+        "PyTorch, compiled": in_torch(compiled, inputs, threads),
+        "PyTorch, compiled and autotuned": in_torch(tuned, inputs, threads),
+        "ONNX Runtime": in_onnx_runtime(model, inputs, threads),
+    }
+    if threads > 1:  # a small network can be faster without the others
+        works["ONNX Runtime, one thread"] = in_onnx_runtime(model, inputs, 1)
+    return works
+
+
+def update(
+    network: twin.Network, batch: int, draws: int, *, compiled: bool, on_onednn: bool
+) -> Callable[[], None]:
+    network, sizes = copy.deepcopy(network), network.sizes
+    for module in network.modules():
+        if on_onednn and type(module) is nn.Linear and min(module.weight.shape) >= 256:
+            module.__class__ = OnednnLinear
+    state, task = torch.randn(batch, 2 * sizes.state_size), torch.zeros(batch, dtype=torch.long)
+    shape = (batch * sizes.image_frames, sizes.image_side, sizes.image_side, 3)
+    images = [torch.randint(256, shape, dtype=torch.uint8) for _ in range(sizes.camera_count)]
+    x, target = torch.randn(2, batch * draws, sizes.horizon * sizes.action_size)
+    t = torch.rand(batch * draws, 1)
+
+    def loss(state: Tensor, x: Tensor, t: Tensor, target: Tensor, *images: Tensor) -> Tensor:
+        seen = network.encode(state, images, task, None)
+        seen = seen.repeat_interleave(draws, 0) if draws > 1 else seen
+        return F.mse_loss(network.velocity(x, t, seen), target)
+
+    forward = torch.compile(loss) if compiled else loss
+    weights: list[Tensor] = list(network.parameters())
+    average = [weight.detach().clone() for weight in weights]
+    optimiser = torch.optim.AdamW(weights, 1e-5, fused=True)
+
+    def work() -> None:
+        optimiser.zero_grad()
+        torch.autograd.backward(forward(state, x, t, target, *images))
+        optimiser.step()
+        with torch.no_grad():
+            torch._foreach_lerp_(average, weights, 1e-3)
+
+    return work
+
+
+def updates(path: Path, batch: int, draws: int, threads: int) -> dict[str, Callable[[], None]]:
+    """ONNX Runtime does not train."""
+    torch.set_num_threads(threads)
+    config, tensors = twin.read(path)
+    network = twin.load_network(config["network"], tensors)
+    return {
+        f"PyTorch, {'compiled' if compiled else 'eager'}{', products on oneDNN' * on_onednn}": (
+            update(network, batch, draws, compiled=compiled, on_onednn=on_onednn)
+        )
+        for compiled in (False, True)
+        for on_onednn in (False, True)
+    }

@@ -1,0 +1,188 @@
+// The public C API, on a policy that is trained here.
+#include "train/export.h"
+#include "train/start.h"
+
+#include <cmocka.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum { FRAMES = 24, STATE = 3, ACTION = 2, SIDE = 96, HEIGHT = 30, WIDTH = 40, HORIZON = 16 };
+
+typedef struct {
+    tops_policy *policy;
+    uint8_t picture[HEIGHT * WIDTH * 3];
+    float state[STATE];
+    tops_input inputs[2];
+} Fixture;
+
+static Signal random_signal(Arena *arena, const char *key, int size) {
+    static const char *const names[] = {"a", "b", "c"};
+    float *values = NEW(arena, float, FRAMES * size);
+    rng_normals(&(Rng){size}, values, (int64_t)FRAMES * size);
+    const Part *part = arena_copy(arena, &(Part){.key = key, .shape = SHAPE(size)}, 1, sizeof(Part));
+    return (Signal){key, 1, part, size, names, values};
+}
+
+static tops_status train_policy(Arena *arena, tops_policy **policy, tops_error *error) {
+    static const char *const task = "wave";
+    static const int32_t wording = 0;
+    static const Camera camera = {"front", HEIGHT, WIDTH};
+    Demo demo = {.frames = FRAMES, .pixels = {NEW(arena, uint8_t, FRAMES * SIDE * SIDE * 3)}};
+    Lesson lesson = {
+        .demos = {random_signal(arena, "state", STATE), random_signal(arena, "action", ACTION), FRAMES, 1, &demo,
+                  .task_count = 1, .tasks = &task, .fps = 20, .camera_spec = "front", .camera_count = 1,
+                  .image_side = SIDE, .cameras = &camera},
+        .wordings = &wording,
+        .device.threads = 1,
+    };
+    RecipeOptions options = {.batch = 2};
+    Trainer trainer;
+    TensorFile file;
+    double loss;
+    TRY(backend_named("cpu", &lesson.device.backend, error));
+    TRY(recipe_choose(&options, &lesson.recipe, error));
+    recipe_set_pace(&lesson.recipe, &options, true);
+    TRY(language_learn(arena, &(Wording){task, 0}, 1, 1, NULL, 0, lesson.device, &lesson.language, error));
+    TRY(trainer_create(arena, &lesson, &trainer, error));
+    TRY(trainer_start(&trainer, NULL, error));
+    TRY(trainer_update(&trainer, 0, 0, 0.5, &loss, error));
+    TRY(trainer_export(&trainer, 1, arena, &file, error));
+    return policy_from_tensors(&file, lesson.device.backend, policy, error);
+}
+
+static int set_up(void **state) {
+    static Fixture f = {.state = {0.1f, -0.2f, 0.3f}};
+    SCOPED_ARENA(training); // gone before the policy is used
+    f.inputs[0] = (tops_input){"front", f.picture, TOPS_UINT8, 3, {HEIGHT, WIDTH, 3}};
+    f.inputs[1] = (tops_input){"state", f.state, TOPS_FLOAT32, 1, {STATE}};
+    *state = &f;
+    return train_policy(&training, &f.policy, NULL);
+}
+
+static int tear_down(void **state) {
+    tops_policy_close(((Fixture *)*state)->policy);
+    return 0;
+}
+
+static void a_policy_describes_itself(void **state) {
+    const tops_policy *policy = ((Fixture *)*state)->policy;
+    assert_int_equal(tops_policy_input_count(policy), 2);
+    assert_string_equal(tops_policy_input(policy, 1)->key, "front");
+    assert_int_equal(tops_policy_input(policy, 1)->type, TOPS_UINT8);
+    assert_int_equal(tops_policy_input(policy, 1)->shape[1], WIDTH);
+    assert_int_equal(tops_policy_action_size(policy), ACTION);
+    assert_int_equal(tops_policy_horizon(policy), HORIZON);
+    assert_string_equal(tops_policy_action_name(policy, 1), "b");
+    assert_int_equal(tops_policy_task_count(policy), 1);
+    assert_string_equal(tops_policy_task(policy, 0), "wave");
+    assert_true(tops_policy_fps(policy) == 20);
+    assert_null(tops_policy_input(policy, 2));
+    assert_null(tops_policy_action_name(policy, -1));
+    assert_null(tops_policy_task(policy, 1));
+}
+
+static void a_failed_call_writes_nothing(void **state) {
+    Fixture *f = *state;
+    tops_runner *runner;
+    tops_error error;
+    float action[ACTION] = {7, 7};
+    tops_input twice[] = {f->inputs[0], f->inputs[1], f->inputs[1]};
+    assert_int_equal(tops_runner_create(f->policy, 1, 0, &runner, NULL), TOPS_OK);
+    assert_int_equal(tops_runner_step(runner, f->inputs, 1, NULL, action, &error), TOPS_ERROR_OBSERVATION);
+    assert_non_null(strstr(error.message, "no 'state'"));
+    assert_int_equal(tops_runner_step(runner, twice, 3, NULL, action, NULL), TOPS_ERROR_OBSERVATION);
+    assert_int_equal(tops_runner_step(runner, NULL, 2, NULL, action, NULL), TOPS_ERROR_OBSERVATION);
+    twice[1].rank = 99;
+    assert_int_equal(tops_runner_step(runner, twice, 2, NULL, action, NULL), TOPS_ERROR_OBSERVATION);
+    assert_int_equal(tops_runner_step(runner, f->inputs, 2, "bow", action, NULL), TOPS_ERROR_INSTRUCTION);
+    assert_int_equal(tops_runner_step(runner, f->inputs, 2, NULL, NULL, NULL), TOPS_ERROR_ARGUMENT);
+    assert_true(action[0] == 7 && action[1] == 7);
+    tops_runner_destroy(runner);
+}
+
+typedef struct {
+    const Fixture *fixture;
+    float actions[20][ACTION];
+    bool failed;
+} Rollout;
+
+static void play(Rollout *rollout, tops_runner *runner) {
+    for (int tick = 0; tick < LENGTH(rollout->actions); tick++)
+        rollout->failed |= tops_runner_step(runner, rollout->fixture->inputs, 2, "Wave!", rollout->actions[tick], NULL) != TOPS_OK;
+}
+
+static void *roll_out(void *context) {
+    Rollout *rollout = context;
+    tops_runner *runner = NULL;
+    rollout->failed = tops_runner_create(rollout->fixture->policy, 1, 5, &runner, NULL) != TOPS_OK;
+    play(rollout, runner);
+    tops_runner_destroy(runner);
+    return NULL;
+}
+
+static void runners_share_a_policy_between_threads(void **state) {
+    Rollout alone = {.fixture = *state}, together[4];
+    pthread_t threads[LENGTH(together)];
+    roll_out(&alone);
+    for (int i = 0; i < LENGTH(together); i++) {
+        together[i] = (Rollout){.fixture = *state};
+        assert_int_equal(pthread_create(&threads[i], NULL, roll_out, &together[i]), 0);
+    }
+    for (int i = 0; i < LENGTH(together); i++) {
+        pthread_join(threads[i], NULL);
+        assert_false(alone.failed || together[i].failed);
+        assert_memory_equal(together[i].actions, alone.actions, sizeof alone.actions);
+    }
+}
+
+#ifdef __SANITIZE_ADDRESS__
+int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t), void (*)(const volatile void *));
+
+static atomic_int allocations;
+
+static void count_allocation(const volatile void *block, size_t size) {
+    (void)block, (void)size;
+    allocations++;
+}
+
+static void ignore_free(const volatile void *block) {
+    (void)block;
+}
+#endif
+
+static void a_runner_allocates_nothing_once_it_is_made(void **state) {
+#ifdef __SANITIZE_ADDRESS__
+    Fixture *f = *state;
+    __sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free);
+    for (int threads = 1; threads <= 2; threads++) {
+        tops_runner *runner;
+        Rollout rollout = {.fixture = f};
+        float chunk[HORIZON][ACTION];
+        int before = allocations;
+        assert_int_equal(tops_runner_create(f->policy, threads, 0, &runner, NULL), TOPS_OK);
+        assert_true(allocations > before);
+        before = allocations;
+        play(&rollout, runner);
+        tops_runner_reset(runner);
+        tops_status status = tops_runner_predict(runner, f->inputs, 2, NULL, NULL, *chunk, NULL);
+        int made = allocations - before;
+        assert_true(status == TOPS_OK && !rollout.failed);
+        assert_int_equal(made, 0);
+        tops_runner_destroy(runner);
+    }
+#else
+    (void)state;
+    skip();
+#endif
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_policy_describes_itself),
+        cmocka_unit_test(a_failed_call_writes_nothing),
+        cmocka_unit_test(runners_share_a_policy_between_threads),
+        cmocka_unit_test(a_runner_allocates_nothing_once_it_is_made),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
