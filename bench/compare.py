@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
-import peers
-import twin
 
+import peers
 import tops
+import twin
 
 # How many times as fast as the best peer tops must be.
 CALL_TARGET = 1.0
@@ -53,7 +53,15 @@ def train_briefly(folder: Path, preset: str, cameras: int) -> Path:
         for i in range(cameras):
             demo[f"obs/camera{i}_image"] = rng.integers(0, 256, (frames, side, side, 3), np.uint8)
     options = ["--preset", preset, "--steps", 8, "--batch", 8, "--vision-model", "none"]
-    run_tops("train", folder / "demos.hdf5", *options, "--cache", folder / "cache", "--out", folder / "run")
+    run_tops(
+        "train",
+        folder / "demos.hdf5",
+        *options,
+        "--cache",
+        folder / "cache",
+        "--out",
+        folder / "run",
+    )
     return folder / "run/policy.safetensors"
 
 

@@ -12,10 +12,11 @@ from typing import Any
 
 import onnxruntime
 import torch
-import twin
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+import twin
 
 type Array = NDArray[Any]
 

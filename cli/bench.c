@@ -111,10 +111,11 @@ static tops_status time_updates(Trainer *trainer, const Settings *settings, json
     int batch = trainer->lesson->recipe.pace.batch;
     TRY(time_work(one_update, trainer, settings->seconds, &timing, error));
     json_object_update_new(
-        row,
-        json_fields({"batch", json_integer(batch)}, {"draws", json_integer(trainer->lesson->recipe.pace.draws)}, {"update_ms", json_real(timing.median)},
-                    {"update_p99_ms", json_real(timing.p99)},
-                    {"samples_per_second", json_integer(lround(1000 * batch / timing.median))}));
+        row, json_fields(
+                 {"batch", json_integer(batch)},
+                 {"draws", json_integer(trainer->lesson->recipe.pace.draws)},
+                 {"update_ms", json_real(timing.median)}, {"update_p99_ms", json_real(timing.p99)},
+                 {"samples_per_second", json_integer(lround(1000 * batch / timing.median))}));
     return TOPS_OK;
 }
 

@@ -162,7 +162,7 @@ const Option *data_option_list(DataArguments *a) {
             {"--action-shift", "N", "the action after frame t is in row t + N",
              .integer = &a->action_shift, .most = 1e6},
             {"--keep-idle", .help = "do not trim motionless starts", .flag = &data->keep_idle},
-{"--mix", .help = "accept datasets whose units or rates disagree", .flag = &data->mix},
+            {"--mix", .help = "accept datasets whose units or rates disagree", .flag = &data->mix},
             {"--cache", "FOLDER", "where decoded cameras are kept (default: ~/.cache/tops)",
              .text = &data->cache},
         }};

@@ -58,7 +58,7 @@ tops_status allocate_frames(Arena *arena, int64_t frames, int64_t size, float **
         return FAIL(error, TOPS_ERROR_MEMORY,
                     "%" PRId64 " frames of %" PRId64 " numbers (%.0f GB) do not fit in memory",
                     frames, size, bytes / 1e9);
-    *values = NEW(arena, float, frames *size);
+    *values = NEW(arena, float, frames * size);
     return arena_check(arena, error);
 }
 

@@ -153,7 +153,8 @@ static tops_status start_journey(Arena *arena, Journey *journey, int64_t count, 
     if (steps < 1)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "steps must be at least 1, not %d", steps);
     int64_t length = count * journey->size;
-    float *x = NEW(arena, float, length), *workspace = NEW(arena, float, 2 * length);
+    float *x = NEW(arena, float, length),
+          *workspace = NEW(arena, float, 2 * length);
     TRY(arena_check(arena, error));
     if (length > 0)
         memcpy(x, start, length * sizeof *x);

@@ -40,7 +40,7 @@ tops_status rows_covariance(Rows rows, const double *weights, const double *mean
                             double *covariance, tops_error *error) {
     int size = rows.size;
     SCOPED_ARENA(scratch);
-    double *block = NEW(&scratch, double, BLOCK_ROWS *size);
+    double *block = NEW(&scratch, double, BLOCK_ROWS * size);
     TRY(arena_check(&scratch, error));
 
     memset(covariance, 0, sizeof *covariance * size * size);
@@ -105,7 +105,8 @@ tops_status eigen_largest(int size, const double *matrix, int count, double *val
     // The routine asks for 26 and 10 a row; more reals let it work in blocks.
     lapack_int real_count = 96 * size, integer_count = 10 * size, found = 0;
     SCOPED_ARENA(scratch);
-    double *copy = NEW(&scratch, double, (size * size)), *all_values = NEW(&scratch, double, size);
+    double *copy = NEW(&scratch, double, (size * size)),
+           *all_values = NEW(&scratch, double, size);
     double *reals = NEW(&scratch, double, real_count);
     lapack_int *integers = NEW(&scratch, lapack_int, integer_count);
     lapack_int *support = NEW(&scratch, lapack_int, 2 * size);

@@ -114,8 +114,8 @@ static tops_status log_densities(const Mixture *mixture, const Component *compon
     Rows rows = mixture->rows;
     int size = rows.size, rank = mixture->rank;
     SCOPED_ARENA(scratch);
-    double *block = NEW(&scratch, double, BLOCK_ROWS *size);
-    double *along_axes = NEW(&scratch, double, rank *BLOCK_ROWS);
+    double *block = NEW(&scratch, double, BLOCK_ROWS * size);
+    double *along_axes = NEW(&scratch, double, rank * BLOCK_ROWS);
     TRY(arena_check(&scratch, error));
 
     double log_volume = size * log(2 * M_PI) + (size - rank) * log(component->noise);

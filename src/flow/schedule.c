@@ -16,7 +16,8 @@ double schedule_speed(double rho, double t) {
 }
 
 tops_status schedule_linear(Arena *arena, int size, Schedule *schedule, tops_error *error) {
-    float *ones = NEW(arena, float, size), *none = NEW(arena, float, 0);
+    float *ones = NEW(arena, float, size),
+          *none = NEW(arena, float, 0);
     TRY(arena_check(arena, error));
     for (int j = 0; j < size; j++)
         ones[j] = 1;
@@ -70,8 +71,10 @@ tops_status schedule_fit(Arena *arena, const Source *source, Rows chunks, Schedu
                          tops_error *error) {
     int size = chunks.size;
     SCOPED_ARENA(scratch);
-    double *cs = NEW(&scratch, double, (size * size)), *cd = NEW(&scratch, double, (size * size));
-    double *mean = NEW(&scratch, double, size), *values = NEW(&scratch, double, size);
+    double *cs = NEW(&scratch, double, (size * size)),
+           *cd = NEW(&scratch, double, (size * size));
+    double *mean = NEW(&scratch, double, size),
+           *values = NEW(&scratch, double, size);
     TRY(arena_check(&scratch, error));
 
     source_moments(source, size, mean, cs);

@@ -37,7 +37,8 @@ static double total_variance(const Mixture *mixture, const double *centre) {
 static tops_status calibrate(Arena *arena, const Mixture *mixture, const double *centre,
                              Source *source, tops_error *error) {
     int size = mixture->rows.size, count = mixture->count, rank = mixture->rank;
-    float *weights = NEW(arena, float, count), *deviations = NEW(arena, float, count);
+    float *weights = NEW(arena, float, count),
+          *deviations = NEW(arena, float, count);
     float *means = NEW(arena, float, (count * size));
     float *factors = NEW(arena, float, count * rank * size);
     TRY(arena_check(arena, error));

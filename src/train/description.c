@@ -13,7 +13,8 @@ json_t *description_to_json(const Description *description, const Demos *demos) 
         {"orientation", json_text_or_null(description->orientation)},
         {"action_shift", json_integer(data->action_shift)}, {"fps", json_real_or_null(data->fps)},
         {"task", json_texts(data->tasks, data->task_count)},
-        {"episodes", json_text_or_null(data->episodes)}, {"keep_idle", json_boolean(data->keep_idle)}, {"holdout", json_real(data->holdout)});
+        {"episodes", json_text_or_null(data->episodes)},
+        {"keep_idle", json_boolean(data->keep_idle)}, {"holdout", json_real(data->holdout)});
 }
 
 static void inherit_text(const char **option, const json_t *recorded, const char *key) {

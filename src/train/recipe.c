@@ -76,8 +76,8 @@ tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_err
     if (options->rate)
         recipe->preset.optimiser.rate = (float)options->rate;
     TUNE("T_WD", optimiser.weight_decay)
-    TUNE("T_N", state_noise) TUNE("T_HD", history_dropout)
-        TUNE("T_V", network.motion_gain) return TOPS_OK;
+    TUNE("T_N", state_noise)
+    TUNE("T_HD", history_dropout) TUNE("T_V", network.motion_gain) return TOPS_OK;
 }
 
 void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras) {

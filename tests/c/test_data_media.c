@@ -10,7 +10,7 @@ enum { GAP = 5 }; // bytes between the rows of a source picture
 static Image random_image(Arena *arena, Rng *rng) {
     int height = 1 + (int)rng_below(rng, 40), width = 1 + (int)rng_below(rng, 40);
     int64_t stride = 3 * width + GAP;
-    uint8_t *pixels = NEW(arena, uint8_t, height *stride);
+    uint8_t *pixels = NEW(arena, uint8_t, height * stride);
     for (int64_t i = 0; i < height * stride; i++)
         pixels[i] = (uint8_t)rng_bits(rng);
     return (Image){pixels, height, width, stride};
@@ -77,8 +77,9 @@ static void a_picture_past_the_limit_is_refused(void **state) {
     (void)state;
     SCOPED_ARENA(arena);
     int width = MAX_IMAGE_SIDE + 1;
-    assert_refused(png_of(&arena, image_dense(NEW(&arena, uint8_t, 3 * width), 1, width)),
-                   "1 × 8193");
+    assert_refused(
+        png_of(&arena, image_dense(NEW(&arena, uint8_t, 3 * width), 1, width)),
+        "1 × 8193");
 }
 
 int main(void) {

@@ -114,7 +114,8 @@ static tops_status load_altered(Arena *arena, const Flow *flow, const char *name
     flow_save(flow, &file);
     Tensor *tensor = tensor_named(&file, name);
     int64_t count = shape_count(tensor->shape);
-    void *copy = memcpy(NEW(arena, float, count), tensor->data, count * sizeof(float));
+    void *copy =
+        memcpy(NEW(arena, float, count), tensor->data, count * sizeof(float));
     if (tensor->type == TENSOR_I32)
         ((int32_t *)copy)[index % count] = value;
     else

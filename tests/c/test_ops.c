@@ -67,7 +67,9 @@ static Op row_case(Maker *m, OpKind kind) {
     op.a = any(m, rows, cols);
     op.b = any(m, rows, cols);
     op.activation = size_up_to(m, 3) - 1;
-    op.accumulate = (kind == OP_GROUP_SUM || kind == OP_NORM_BACKWARD || kind == OP_ACTIVATE_BACKWARD) && coin(m);
+    op.accumulate =
+        (kind == OP_GROUP_SUM || kind == OP_NORM_BACKWARD || kind == OP_ACTIVATE_BACKWARD) &&
+        coin(m);
     op.offset = kind == OP_NORM ? 1e-3f : (float)coin(m);
     op.z = dense(m, rows, 1);
     op.c = dense(m, rows, 1);
@@ -98,7 +100,8 @@ static Op attention_case(Maker *m, OpKind kind) {
 static Op table_case(Maker *m, OpKind kind) {
     int entries = size_up_to(m, 6), rows = size_up_to(m, 200), cols = size_up_to(m, 200);
     Matrix table = any(m, entries, cols), looked_up = any(m, rows, cols);
-    Op op = {kind, .y = kind == OP_GATHER ? looked_up : table, .a = kind == OP_GATHER ? table : looked_up};
+    Op op = {kind, .y = kind == OP_GATHER ? looked_up : table,
+             .a = kind == OP_GATHER ? table : looked_up};
     op.b = whole_numbers(m, rows, 1, entries);
     op.accumulate = kind == OP_SCATTER_ADD && coin(m);
     return op;
@@ -115,7 +118,8 @@ static Op sinusoid_case(Maker *m, OpKind kind) {
 static Op adamw_case(Maker *m, OpKind kind) {
     int size = size_up_to(m, 20000);
     AdamSettings settings = {0.1f, 0.2f, 0.9f, 0.99f, 0.4f, 0.05f, 0.7f};
-    Op op = {kind, .y = dense(m, 1, size), .b = {arena_copy(m->arena, &settings, 1, sizeof settings), 1, 7, 7}};
+    Op op = {kind, .y = dense(m, 1, size),
+             .b = {arena_copy(m->arena, &settings, 1, sizeof settings), 1, 7, 7}};
     op.a = dense(m, 1, size);
     op.z = dense(m, ADAM_STATE_ROWS, size);
     for (int j = 0; j < size; j++)
@@ -129,16 +133,20 @@ static Op picture_case(Maker *m, OpKind kind) {
     w.padding = size_up_to(m, w.size / 2 + 1) - 1;
     w.height = w.size + size_up_to(m, 12);
     w.width = w.size + size_up_to(m, 12);
-    int64_t count = size_up_to(m, 3), channels = kind == OP_PIXELS ? 3 : size_up_to(m, 36), filters = size_up_to(m, 36);
+    int64_t count = size_up_to(m, 3), channels = kind == OP_PIXELS ? 3 : size_up_to(m, 36),
+            filters = size_up_to(m, 36);
     int64_t pixels = count * w.height * w.width, depth = channels * w.size * w.size;
     int64_t places = count * window_places(w, w.height) * window_places(w, w.width);
     Matrix in = dense(m, pixels, channels), other_in = dense(m, pixels, channels);
-    Matrix weights = dense(m, filters, depth), bias = dense(m, 1, filters), out = dense(m, places, filters);
-    Matrix pooled = dense(m, places, channels), chosen = whole_numbers(m, places, channels, w.size * w.size);
+    Matrix weights = dense(m, filters, depth), bias = dense(m, 1, filters),
+           out = dense(m, places, filters);
+    Matrix pooled = dense(m, places, channels),
+           chosen = whole_numbers(m, places, channels, w.size * w.size);
     Matrix points = dense(m, count, 2 * channels), other_points = dense(m, count, 2 * channels);
     switch (kind) {
     case OP_PIXELS:
-        return (Op){kind, in, .a = other_in, .b = matrix_dense(points.data, 1, 3), .c = matrix_dense(points.data + 3, 1, 3)};
+        return (Op){kind, in, .a = other_in, .b = matrix_dense(points.data, 1, 3),
+                    .c = matrix_dense(points.data + 3, 1, 3)};
     case OP_UNFOLD:
         return (Op){kind, dense(m, places, depth), .a = in, .window = w};
     case OP_CONV:
@@ -167,7 +175,9 @@ static Op make_case(Maker *m, OpKind kind) {
         return table_case(m, kind);
     if (kind >= OP_PIXELS && kind <= OP_KEYPOINTS_BACKWARD)
         return picture_case(m, kind);
-    return (kind == OP_SINUSOID ? sinusoid_case : kind == OP_ADAMW ? adamw_case : row_case)(m, kind);
+    return (kind == OP_SINUSOID ? sinusoid_case
+            : kind == OP_ADAMW  ? adamw_case
+                                : row_case)(m, kind);
 }
 
 static Op run_case(Arena *arena, Device device, OpKind kind, int seed) {
@@ -175,7 +185,8 @@ static Op run_case(Arena *arena, Device device, OpKind kind, int seed) {
     Op op = make_case(&maker, kind);
     const Program *program;
     tops_error error = {""};
-    if (device.backend->compile(device.backend, arena, &op, 1, device.threads, &program, &error) != TOPS_OK ||
+    if (device.backend->compile(device.backend, arena, &op, 1, device.threads, &program, &error) !=
+            TOPS_OK ||
         program->run(program, &error) != TOPS_OK)
         fail_msg("operation %d, seed %d: %s", kind, seed, error.message);
     return op;

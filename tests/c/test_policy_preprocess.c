@@ -18,7 +18,8 @@ static void a_crop_is_the_upright_picture_moved_with_its_edge_repeated(void **st
         Offset offset = {(int)rng_below(&rng, 9) - 4, (int)rng_below(&rng, 9) - 4};
         preprocess_picture((uint8_t *)picture, SIDE, way, offset, (uint8_t *)crop);
         for (int i = 0; i < SIDE * SIDE; i++) {
-            int y = MAX(0, MIN(i / SIDE + offset.y, SIDE - 1)), x = MAX(0, MIN(i % SIDE + offset.x, SIDE - 1));
+            int y = MAX(0, MIN(i / SIDE + offset.y, SIDE - 1)),
+                x = MAX(0, MIN(i % SIDE + offset.x, SIDE - 1));
             y = way == ORIENTATION_UPRIGHT ? y : SIDE - 1 - y;
             x = way == ORIENTATION_ROTATED ? SIDE - 1 - x : x;
             assert_memory_equal(crop[i / SIDE][i % SIDE], picture[y][x], 3);

@@ -20,7 +20,8 @@ static Signal random_signal(Arena *arena, const char *key, int size) {
     static const char *const names[] = {"a", "b", "c"};
     float *values = NEW(arena, float, FRAMES * size);
     rng_normals(&(Rng){size}, values, (int64_t)FRAMES * size);
-    const Part *part = arena_copy(arena, &(Part){.key = key, .shape = SHAPE(size)}, 1, sizeof(Part));
+    const Part *part =
+        arena_copy(arena, &(Part){.key = key, .shape = SHAPE(size)}, 1, sizeof(Part));
     return (Signal){key, 1, part, size, names, values};
 }
 
@@ -28,11 +29,13 @@ static tops_status train_policy(Arena *arena, tops_policy **policy, tops_error *
     static const char *const task = "wave";
     static const int32_t wording = 0;
     static const Camera camera = {"front", HEIGHT, WIDTH};
-    Demo demo = {.frames = FRAMES, .pixels = {NEW(arena, uint8_t, FRAMES * SIDE * SIDE * 3)}};
+    Demo demo = {.frames = FRAMES,
+                 .pixels = {NEW(arena, uint8_t, FRAMES * SIDE * SIDE * 3)}};
     Lesson lesson = {
-        .demos = {random_signal(arena, "state", STATE), random_signal(arena, "action", ACTION), FRAMES, 1, &demo,
-                  .task_count = 1, .tasks = &task, .fps = 20, .camera_spec = "front", .camera_count = 1,
-                  .image_side = SIDE, .cameras = &camera},
+        .demos = {random_signal(arena, "state", STATE), random_signal(arena, "action", ACTION),
+                  FRAMES, 1, &demo, .task_count = 1, .tasks = &task, .fps = 20,
+                  .camera_spec = "front", .camera_count = 1, .image_side = SIDE,
+                  .cameras = &camera},
         .wordings = &wording,
         .device.threads = 1,
     };
@@ -43,7 +46,8 @@ static tops_status train_policy(Arena *arena, tops_policy **policy, tops_error *
     TRY(backend_named("cpu", &lesson.device.backend, error));
     TRY(recipe_choose(&options, &lesson.recipe, error));
     recipe_set_pace(&lesson.recipe, &options, true);
-    TRY(language_learn(arena, &(Wording){task, 0}, 1, 1, NULL, 0, lesson.device, &lesson.language, error));
+    TRY(language_learn(arena, &(Wording){task, 0}, 1, 1, NULL, 0, lesson.device, &lesson.language,
+                       error));
     TRY(trainer_create(arena, &lesson, &trainer, error));
     TRY(trainer_start(&trainer, NULL, error));
     TRY(trainer_update(&trainer, 0, 0, 0.5, &loss, error));
@@ -89,13 +93,17 @@ static void a_failed_call_writes_nothing(void **state) {
     float action[ACTION] = {7, 7};
     tops_input twice[] = {f->inputs[0], f->inputs[1], f->inputs[1]};
     assert_int_equal(tops_runner_create(f->policy, 1, 0, &runner, NULL), TOPS_OK);
-    assert_int_equal(tops_runner_step(runner, f->inputs, 1, NULL, action, &error), TOPS_ERROR_OBSERVATION);
+    assert_int_equal(tops_runner_step(runner, f->inputs, 1, NULL, action, &error),
+                     TOPS_ERROR_OBSERVATION);
     assert_non_null(strstr(error.message, "no 'state'"));
-    assert_int_equal(tops_runner_step(runner, twice, 3, NULL, action, NULL), TOPS_ERROR_OBSERVATION);
+    assert_int_equal(tops_runner_step(runner, twice, 3, NULL, action, NULL),
+                     TOPS_ERROR_OBSERVATION);
     assert_int_equal(tops_runner_step(runner, NULL, 2, NULL, action, NULL), TOPS_ERROR_OBSERVATION);
     twice[1].rank = 99;
-    assert_int_equal(tops_runner_step(runner, twice, 2, NULL, action, NULL), TOPS_ERROR_OBSERVATION);
-    assert_int_equal(tops_runner_step(runner, f->inputs, 2, "bow", action, NULL), TOPS_ERROR_INSTRUCTION);
+    assert_int_equal(tops_runner_step(runner, twice, 2, NULL, action, NULL),
+                     TOPS_ERROR_OBSERVATION);
+    assert_int_equal(tops_runner_step(runner, f->inputs, 2, "bow", action, NULL),
+                     TOPS_ERROR_INSTRUCTION);
     assert_int_equal(tops_runner_step(runner, f->inputs, 2, NULL, NULL, NULL), TOPS_ERROR_ARGUMENT);
     assert_true(action[0] == 7 && action[1] == 7);
     tops_runner_destroy(runner);
@@ -109,7 +117,8 @@ typedef struct {
 
 static void play(Rollout *rollout, tops_runner *runner) {
     for (int tick = 0; tick < LENGTH(rollout->actions); tick++)
-        rollout->failed |= tops_runner_step(runner, rollout->fixture->inputs, 2, "Wave!", rollout->actions[tick], NULL) != TOPS_OK;
+        rollout->failed |= tops_runner_step(runner, rollout->fixture->inputs, 2, "Wave!",
+                                            rollout->actions[tick], NULL) != TOPS_OK;
 }
 
 static void *roll_out(void *context) {
@@ -137,7 +146,8 @@ static void runners_share_a_policy_between_threads(void **state) {
 }
 
 #ifdef __SANITIZE_ADDRESS__
-int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t), void (*)(const volatile void *));
+int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t),
+                                              void (*)(const volatile void *));
 
 static atomic_int allocations;
 

@@ -68,7 +68,9 @@ def reaching(count, sign=1, seed=0, frames=24, camera=False):
 
 def write_tasks(folder, count, tasks=TASKS, **options):
     return [
-        write_hdf5(folder / f"{seed}.hdf5", reaching(count, sign, seed, **options), task=task, fps=10)
+        write_hdf5(
+            folder / f"{seed}.hdf5", reaching(count, sign, seed, **options), task=task, fps=10
+        )
         for seed, (task, sign) in enumerate(tasks.items())
     ]
 

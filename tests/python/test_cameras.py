@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 import torch
-import twin
 from command import FAST, TASKS, final_miss, picture, reaching, run, tops, train, write_tasks
 from PIL import Image
 from writers import write_hdf5
 
+import twin
 from tops import InstructionError, ObservationError, Policy
 
 TO, AWAY = TASKS
@@ -30,7 +30,9 @@ def test_it_finds_the_target_in_the_picture_at_any_size(path):
     policy = Policy(path)
     assert policy.inputs == {"hand": (2,), "front_image": (24, 32, 3)}
     for text, sign, size in [(TO, 1, (24, 32)), (AWAY, -1, (24, 32)), ("retreat", -1, (120, 160))]:
-        miss = final_miss(policy, text, sign, lambda target, size=size: {"front_image": picture(target, size)})
+        miss = final_miss(
+            policy, text, sign, lambda target, size=size: {"front_image": picture(target, size)}
+        )
         assert miss < 20
     assert final_miss(policy, TO, 1, lambda _: {"front_image": SEEN}) > 50
 
@@ -47,7 +49,9 @@ def test_a_whole_call_agrees_with_pytorch_on_pillows_resize(path):
 
 def test_a_paraphrase_acts_exactly_as_the_wording_that_it_is_near(path):
     policy, obs = Policy(path), HAND | {"front_image": SEEN}
-    np.testing.assert_array_equal(policy.predict(obs, "please go to the target"), policy.predict(obs, TO))
+    np.testing.assert_array_equal(
+        policy.predict(obs, "please go to the target"), policy.predict(obs, TO)
+    )
     with pytest.raises(InstructionError):
         policy.predict(obs, "fold the laundry")
     assert Policy(path, nearest=True).select("fold the laundry")[0] in TASKS
@@ -91,7 +95,9 @@ def test_the_network_sees_pictures_upright_however_they_lie(tmp_path, way, axes)
     source = np.zeros((16, 2))
     np.testing.assert_array_equal(
         Policy(other).predict(HAND | {"front_image": turned[0]["front_image"][0]}, source=source),
-        Policy(upright).predict(HAND | {"front_image": episodes[0]["front_image"][0]}, source=source),
+        Policy(upright).predict(
+            HAND | {"front_image": episodes[0]["front_image"][0]}, source=source
+        ),
     )
 
 

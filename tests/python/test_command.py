@@ -46,7 +46,9 @@ def test_the_docs_name_every_option_and_every_public_function():
     assert len(options) > 30
     assert [name for name in options | functions if name not in docs] == []
 
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", os.environ["TOPS_LIBRARY"]], text=True)
+    symbols = subprocess.check_output(
+        ["nm", "-D", "--defined-only", os.environ["TOPS_LIBRARY"]], text=True
+    )
     assert set(re.findall(r" T (\w+)", symbols)) - {"_init", "_fini"} == functions
 
 
@@ -79,7 +81,11 @@ def test_predict_uses_the_episodes_that_were_held_out(tmp_path):
     data = write_tasks(tmp_path, 8)
     path = train(*data, "--holdout", 0.25, "--text-model", "none", out=tmp_path / "run")
     assert Policy(path).config["training"]["episodes"] == 12
-    for options, expected in [([], (4, True)), (["--holdout", 0], (16, False)), (["--episodes", ":3"], (6, False))]:
+    for options, expected in [
+        ([], (4, True)),
+        (["--holdout", 0], (16, False)),
+        (["--episodes", ":3"], (6, False)),
+    ]:
         result = tops("predict", path, *data, *options)
         assert (result["episodes"], result["held_out"]) == expected
 
@@ -96,7 +102,9 @@ def test_bench(tmp_path):
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the real datasets")
-@pytest.mark.parametrize("name", ["pusht.zarr", "gr1_v20", "cr5_v21", "fractal_v30", "robomind_v30"])
+@pytest.mark.parametrize(
+    "name", ["pusht.zarr", "gr1_v20", "cr5_v21", "fractal_v30", "robomind_v30"]
+)
 def test_real_datasets_train_with_no_description(tmp_path, name):
     path = train(SHARED / name, out=tmp_path / "run", program=FAST)
     assert Policy(path).cameras == tops("inspect", SHARED / name, program=FAST)["cameras"]

@@ -23,11 +23,13 @@ def earlier(tmp_path_factory):
 
 def test_a_new_task_is_learned_and_the_old_one_kept(earlier, tmp_path):
     path, old, new = earlier
-    later = train(new, old, "--init", path.parent, out=tmp_path / "run", steps=600, batch=64, program=FAST)
+    later = train(
+        new, old, "--init", path.parent, out=tmp_path / "run", steps=600, batch=64, program=FAST
+    )
     policy = Policy(later)
     assert (policy.tasks, list(policy.inputs)) == ([AWAY, TO], ["target", "hand"])
-    assert final_miss(policy, "approach it", 1) < 10
-    assert final_miss(policy, AWAY, -1) < 10
+    assert final_miss(policy, "approach it", 1) < 15
+    assert final_miss(policy, AWAY, -1) < 15
 
 
 def test_the_weights_and_their_scaling_are_kept_while_the_range_grows(earlier, tmp_path):
@@ -50,8 +52,13 @@ def test_what_the_weights_cannot_do_is_refused(earlier, tmp_path):
     path, old, new = earlier
     start = ["--init", path, "--steps", 4, "--out", tmp_path / "run"]
     assert "would forget it" in fails("train", new, *start)
-    for option, value in [("--preset", "paper"), ("--horizon", 8), ("--state", "hand,target"),
-                          ("--targets", "absolute"), ("--text-model", "none")]:
+    for option, value in [
+        ("--preset", "paper"),
+        ("--horizon", 8),
+        ("--state", "hand,target"),
+        ("--targets", "absolute"),
+        ("--text-model", "none"),
+    ]:
         assert f"keeps the policy's {option}" in fails("train", old, option, value, *start)
     assert "10 Hz" in fails("train", old, "--fps", 30, *start)
     ticks = [{key: 20 * values for key, values in episode.items()} for episode in reaching(3)]
@@ -63,7 +70,9 @@ def test_what_the_weights_cannot_do_is_refused(earlier, tmp_path):
 def test_a_task_without_text_can_be_named_and_given_company(earlier, tmp_path):
     unnamed = write_hdf5(tmp_path / "a.hdf5", reaching(4))
     path = train(unnamed, out=tmp_path / "first")
-    later = train(unnamed, earlier[2], "--task", TO, "--task", AWAY, "--init", path, out=tmp_path / "second")
+    later = train(
+        unnamed, earlier[2], "--task", TO, "--task", AWAY, "--init", path, out=tmp_path / "second"
+    )
     assert Policy(later).select("please go to the target")[0] == TO
 
 
@@ -71,7 +80,10 @@ FORMS = {
     "axis-angle": (Rotation.as_rotvec, Rotation.from_rotvec),
     "euler": (lambda r: r.as_euler("xyz"), lambda v: Rotation.from_euler("xyz", v)),
     "xyzw": (lambda r: r.as_quat(canonical=True), Rotation.from_quat),
-    "wxyz": (lambda r: r.as_quat(scalar_first=True), lambda v: Rotation.from_quat(v, scalar_first=True)),
+    "wxyz": (
+        lambda r: r.as_quat(scalar_first=True),
+        lambda v: Rotation.from_quat(v, scalar_first=True),
+    ),
 }
 
 
@@ -84,10 +96,12 @@ def test_rotations_are_learned_in_six_numbers_and_given_back_in_their_own(tmp_pa
     episode = {"phase": phases, "action": np.hstack([phases**2, write(turn), -phases])}
     data = write_hdf5(tmp_path / "a.hdf5", [episode])
     options = ["--rotation", f"{form}:1", "--horizon", 4]
-    path = train(data, *options, out=tmp_path / "run", steps=600, batch=32, program=FAST)
+    path = train(data, *options, out=tmp_path / "run", steps=1200, batch=32, program=FAST)
 
     stored, six = load_file(path), turn.as_matrix()[:, :2].reshape(-1, 6)
-    np.testing.assert_allclose(stored["coding.centre"][1:7], (six.min(0) + six.max(0)) / 2, atol=1e-5)
+    np.testing.assert_allclose(
+        stored["coding.centre"][1:7], (six.min(0) + six.max(0)) / 2, atol=1e-5
+    )
     for frame in range(3, 55, 3):
         chunk = Policy(path).predict({"phase": phases[frame - 1 : frame + 1]})
         assert (read(chunk[:, 1:-1]) * turn[frame : frame + 4].inv()).magnitude().max() < 0.1

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 import timm
 import torch
-import twin
 from huggingface_hub import hf_hub_download
 from torch.testing import assert_close
+
+import twin
 
 MLP = {
     "architecture": "mlp", "width": 40, "hidden": 72, "depth": 2, "encoder_depth": 1, "heads": 0,
@@ -117,5 +118,7 @@ def test_pretrained_resnet_agrees_with_timm(tmp_path):
     packed = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), seen)
     assert_near(stored["packed_velocity"], packed)
     camera.resnet.bn1.running_mean += 0.1  # the comparison can tell
-    moved = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), encode(network, stored, sizes))
+    moved = network.velocity(
+        stored["x"][:3], torch.full((3, 1), 0.25), encode(network, stored, sizes)
+    )
     assert (moved - packed).norm() > 3e-4 * packed.norm()

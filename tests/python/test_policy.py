@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-import twin
 from command import FAST, TASKS, final_miss, reaching, train, write_tasks
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +16,7 @@ from safetensors.numpy import load_file, save_file
 from writers import joined, write_hdf5
 
 import tops
+import twin
 
 TO, AWAY = TASKS
 OBS = {"hand": np.array([10.0, -20.0]), "target": np.array([60.0, 30.0])}
@@ -26,7 +26,9 @@ OBS = {"hand": np.array([10.0, -20.0]), "target": np.array([60.0, 30.0])}
 def path(tmp_path_factory):
     folder = tmp_path_factory.mktemp("policy")
     data = write_tasks(folder, 60)
-    return train(*data, "--text-model", "none", out=folder / "run", steps=1200, batch=64, program=FAST)
+    return train(
+        *data, "--text-model", "none", out=folder / "run", steps=1200, batch=64, program=FAST
+    )
 
 
 @pytest.fixture
@@ -136,7 +138,9 @@ def test_a_bad_observation_gives_no_action_and_leaves_the_episode_alone(path, po
 
 
 def test_instructions(policy):
-    np.testing.assert_array_equal(policy.predict(OBS, " Go to  the TARGET!"), policy.predict(OBS, TO))
+    np.testing.assert_array_equal(
+        policy.predict(OBS, " Go to  the TARGET!"), policy.predict(OBS, TO)
+    )
     assert policy.select(AWAY.upper()) == (AWAY, 1)
     for text in ["go to the fridge", None, "", "\udcff", "x" * 9000, "go\0", 3]:
         with pytest.raises(tops.InstructionError):
@@ -152,7 +156,9 @@ def untrained(tmp_path_factory):
     for episode in episodes:  # a third joint, parked
         episode["hand"] = np.pad(episode["hand"], [(0, 0), (0, 1)], constant_values=40)
         episode["action"] = np.pad(episode["action"], [(0, 0), (0, 1)], constant_values=40)
-    path = train(write_hdf5(folder / "a.hdf5", episodes), "--targets", "absolute", out=folder / "run")
+    path = train(
+        write_hdf5(folder / "a.hdf5", episodes), "--targets", "absolute", out=folder / "run"
+    )
     return tops.Policy(path, threads=1), episodes
 
 
@@ -199,8 +205,15 @@ def test_the_safetensors_package_reads_and_rewrites_it(path, policy, tmp_path):
 def test_any_damage_to_the_file_is_noticed(path, tmp_path):
     whole, damaged, rng = path.read_bytes(), tmp_path / "damaged", np.random.default_rng(0)
     header = len(whole[: 8 + int.from_bytes(whole[:8], "little")].rstrip())
-    for place in [*range(8), *rng.integers(8, header, 60), *rng.integers(header + 64, len(whole), 10)]:
-        for contents in whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]:
+    for place in [
+        *range(8),
+        *rng.integers(8, header, 60),
+        *rng.integers(header + 64, len(whole), 10),
+    ]:
+        for contents in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :],
+        ):
             damaged.write_bytes(contents)
             with pytest.raises(tops.Error, match="damaged"):
                 tops.Policy(damaged)

@@ -53,7 +53,9 @@ def test_standard_flow_matching_learns_too(tmp_path):
 
 
 def test_the_paper_preset_learns(data, tmp_path):
-    path = train(data, "--preset", "paper", "--horizon", 4, out=tmp_path / "run", steps=200, program=FAST)
+    path = train(
+        data, "--preset", "paper", "--horizon", 4, out=tmp_path / "run", steps=100, program=FAST
+    )
     about = tops("inspect", path, program=FAST)
     assert about["network"]["architecture"] == "dit"
     hands = np.concatenate([episode["hand"] for episode in reaching(12)])
@@ -79,7 +81,9 @@ def test_a_run_killed_again_and_again_ends_in_the_same_bits(tmp_path, camera):
     folder, rng, stages = tmp_path / "broken", np.random.default_rng(0), set()
     command = [FAST, "train", *map(str, options), "--checkpoint-every", "0.03", "--out", folder]
     for attempt in range(1, 200):
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            command, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        ) as process:
             try:
                 assert process.wait(rng.uniform(0, seconds * attempt / 20)) == 0
                 break
@@ -89,7 +93,9 @@ def test_a_run_killed_again_and_again_ends_in_the_same_bits(tmp_path, camera):
             stages.add(tops("inspect", folder, program=FAST)["stage"])
 
     assert stages >= {"warm-up", "continuation"}
-    assert contents(folder)["policy.safetensors"] == contents(tmp_path / "whole")["policy.safetensors"]
+    assert (
+        contents(folder)["policy.safetensors"] == contents(tmp_path / "whole")["policy.safetensors"]
+    )
     untimed = [[line | {"seconds": 0} for line in metrics(f)] for f in (folder, tmp_path / "whole")]
     assert untimed[0] == untimed[1]
 
@@ -99,7 +105,9 @@ def test_a_run_killed_again_and_again_ends_in_the_same_bits(tmp_path, camera):
 def test_a_stop_in_each_stage_resumes(data, tmp_path, stage, how):
     options = ["train", data, "--steps", "120", "--batch", "8", "--out"]
     tops(*options, tmp_path / "whole", program=FAST)
-    with subprocess.Popen([FAST, *options, tmp_path / "run"], stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [FAST, *options, tmp_path / "run"], stderr=subprocess.PIPE, text=True
+    ) as process:
         next(line for line in process.stderr if line.startswith(stage))
         process.send_signal(how)
         assert how == signal.SIGKILL or "the same command resumes" in process.stderr.read()
@@ -112,7 +120,10 @@ def test_a_finished_run_stays_as_it_is(data, tmp_path):
     before = contents(folder)
     train(data.rename(tmp_path / "moved.hdf5"), out=folder)
     assert contents(folder) == before
-    assert train(tmp_path / "moved.hdf5", "--seed", 1, out=tmp_path / "other").read_bytes() != before["policy.safetensors"]
+    assert (
+        train(tmp_path / "moved.hdf5", "--seed", 1, out=tmp_path / "other").read_bytes()
+        != before["policy.safetensors"]
+    )
 
 
 def test_a_different_run_is_never_replaced(data, tmp_path):
@@ -161,7 +172,9 @@ def test_a_damaged_checkpoint_is_named_and_kept(data, tmp_path):
     checkpoint = folder / "checkpoint.safetensors"
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     before = contents(folder)
-    assert "checkpoint.safetensors is damaged" in fails("train", data, "--steps", 4, "--batch", 8, "--out", folder)
+    assert "checkpoint.safetensors is damaged" in fails(
+        "train", data, "--steps", 4, "--batch", 8, "--out", folder
+    )
     assert contents(folder) == before
 
 
@@ -172,11 +185,16 @@ def test_a_full_disk_leaves_a_run_that_resumes(data, tmp_path):
     options = ["train", data, "--steps", 4, "--batch", 8, "--out", tmp_path / "run"]
     assert "cannot write" in fails(*options, preexec_fn=limit_files)
     assert sorted(contents(tmp_path / "run")) == ["config.json", "metrics.jsonl"]
-    assert train(data, out=tmp_path / "run").read_bytes() == train(data, out=tmp_path / "b").read_bytes()
+    assert (
+        train(data, out=tmp_path / "run").read_bytes()
+        == train(data, out=tmp_path / "b").read_bytes()
+    )
 
 
 def test_a_loss_that_diverges_is_an_error_and_no_policy(data, tmp_path):
-    message = fails("train", data, "--rate", 1000, "--steps", 50, "--batch", 8, "--out", tmp_path / "run")
+    message = fails(
+        "train", data, "--rate", 1000, "--steps", 50, "--batch", 8, "--out", tmp_path / "run"
+    )
     assert "diverged" in message
     assert "--rate" in message
     assert not (tmp_path / "run/policy.safetensors").exists()
@@ -188,7 +206,9 @@ def test_bad_data_is_named_before_a_folder_is_made(data, tmp_path):
     assert "No such file" in fails("train", tmp_path / "absent", *out)
     assert "'hand'" in fails("train", data, "--state", "hnad", *out)
     assert "frame 5" in fails("train", write_hdf5(tmp_path / "nan.hdf5", episodes), *out)
-    assert "empty" in fails("train", write_zarr(tmp_path / "a.zarr", random_episodes([4, 0, 4])), *out)
+    assert "empty" in fails(
+        "train", write_zarr(tmp_path / "a.zarr", random_episodes([4, 0, 4])), *out
+    )
     assert "limit of 4096" in fails("train", data, "--horizon", 3000, *out)
     episodes[1]["hand"][5, 1] = 3e38
     assert "no measurement" in fails("train", write_hdf5(tmp_path / "huge.hdf5", episodes), *out)
@@ -210,8 +230,10 @@ def test_constant_numbers_short_episodes_and_lone_episodes_train(tmp_path, lengt
 
 
 def test_datasets_train_together_each_with_its_own_task(tmp_path):
-    data = [write_zarr(tmp_path / "a.zarr", random_episodes([30], seed=1)),
-            write_zarr(tmp_path / "b.zip", random_episodes([30], seed=2), zarr_format=3)]
+    data = [
+        write_zarr(tmp_path / "a.zarr", random_episodes([30], seed=1)),
+        write_zarr(tmp_path / "b.zip", random_episodes([30], seed=2), zarr_format=3),
+    ]
     tasks = ["--task", "first\x1b[2J", "--task", "zweite Aufgäbe", "--text-model", "none"]
     path = train(*data, *tasks, out=tmp_path / "run")
     assert Policy(path).tasks == ["first\x1b[2J", "zweite Aufgäbe"]

@@ -1,5 +1,5 @@
-// dump_network DEVICE SIZES OUT [RESNET]: trains a network of those sizes (JSON) for a few updates on
-// one random batch, and writes everything that another implementation needs to do the same.
+// dump_network DEVICE SIZES OUT [RESNET]: trains a network of those sizes (JSON) for a few updates
+// on one random batch, and writes everything that another implementation needs to do the same.
 #include "nn/evaluator.h"
 #include "nn/learner.h"
 #include "nn/resnet.h"
@@ -85,8 +85,10 @@ static tops_status invent_weights(Dump *dump, const char *resnet, tops_error *er
 static tops_status add_packed_velocity(Dump *dump, tops_error *error) {
     Weights weights;
     Evaluator evaluator;
-    TRY(weights_load_packed(dump->arena, &dump->learner.network->graph, &dump->file, dump->device.backend, &weights, error));
-    TRY(evaluator_create(dump->arena, dump->device, &dump->sizes, OBSERVATIONS, &weights, &evaluator, error));
+    TRY(weights_load_packed(dump->arena, &dump->learner.network->graph, &dump->file,
+                            dump->device.backend, &weights, error));
+    TRY(evaluator_create(dump->arena, dump->device, &dump->sizes, OBSERVATIONS, &weights,
+                         &evaluator, error));
     float *velocity = NEW(dump->arena, float, (int64_t)OBSERVATIONS * chunk_size(&dump->sizes));
     evaluator.observations = dump->learner.batch.observations;
     TRY(evaluator_observe(&evaluator, error));
@@ -120,7 +122,8 @@ static tops_status run(Arena *arena, char **words, tops_error *error) {
     OptimiserConfig optimiser = {1e-4f, 0.9f, 0.99f, 5, 0.5f};
     TRY(backend_named(words[1], &dump.device.backend, error));
     TRY(network_config_from_json(sizes, &dump.sizes, error));
-    TRY(learner_create(arena, dump.device, &dump.sizes, optimiser, (NetworkUse){OBSERVATIONS, CHUNKS, true}, &dump.learner, error));
+    TRY(learner_create(arena, dump.device, &dump.sizes, optimiser,
+                       (NetworkUse){OBSERVATIONS, CHUNKS, true}, &dump.learner, error));
     TRY(invent_weights(&dump, words[4], error));
     invent_batch(&dump);
     TRY(add_packed_velocity(&dump, error));

@@ -42,7 +42,8 @@ static void collect_names(json_t *value, const char **names, int64_t capacity, i
 // NULL unless there is one for each number: a lone ["state"] names the axis.
 static const char **declared_names(Arena *arena, const json_t *feature, Shape shape) {
     int64_t size = shape_count(shape), count = 0;
-    const char **names = size <= MAX_STATE_SIZE ? NEW(arena, const char *, size) : NULL;
+    const char **names =
+        size <= MAX_STATE_SIZE ? NEW(arena, const char *, size) : NULL;
     if (names)
         collect_names(json_object_get(feature, "names"), names, size, &count);
     return count == size ? names : NULL;
@@ -153,7 +154,8 @@ static tops_status join_action(Lerobot *reader, FieldList *fields, tops_error *e
     if (size > MAX_CHUNK_SIZE || !are_parts_of_one_action(joined->parts, joined->count))
         return TOPS_OK;
 
-    const char **names = NEW(reader->arena, const char *, size), **name = names, *keys = "";
+    const char **names = NEW(reader->arena, const char *, size), **name = names,
+               *keys = "";
     for (const Field *part = joined->parts; part < joined->parts + joined->count; part++) {
         TRY(arena_check(reader->arena, error));
         keys = arena_format(reader->arena, "%s%s%s", keys, keys[0] ? ", " : "", part->key);

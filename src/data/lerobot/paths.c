@@ -69,7 +69,8 @@ tops_status path_of_file(Arena *arena, const Lerobot *reader, FileId id, const c
 tops_status paths_matching(Arena *arena, const Lerobot *reader, const char *pattern, Names *names,
                            tops_error *error) {
     const char *root = reader->dataset->path;
-    char *escaped = NEW(arena, char, 2 * strlen(root) + strlen(pattern) + 2), *end = escaped;
+    char *escaped = NEW(arena, char, 2 * strlen(root) + strlen(pattern) + 2),
+         *end = escaped;
     TRY(arena_check(arena, error));
     for (const char *letter = root; *letter; *end++ = *letter++)
         if (strchr("*?[\\", *letter))

@@ -46,8 +46,8 @@ static tops_status decode(Arena *arena, Bytes encoded, const PictureFormat *form
     packet->size = (int)MIN(size_without_padding(encoded, format), INT_MAX);
     if (packet->size == 0)
         return FAIL(error, TOPS_ERROR_DATA, "the %s picture is cut short", format->name);
-    if (avcodec_send_packet(decoder, packet) < 0 || avcodec_send_packet(decoder, NULL) < 0 || avcodec_receive_frame(decoder, decoded) < 0 ||
-        frame_is_damaged(decoded))
+    if (avcodec_send_packet(decoder, packet) < 0 || avcodec_send_packet(decoder, NULL) < 0 ||
+        avcodec_receive_frame(decoder, decoded) < 0 || frame_is_damaged(decoded))
         return FAIL(error, TOPS_ERROR_DATA, "the %s picture is damaged, or over %d pixels a side",
                     format->name, MAX_IMAGE_SIDE);
     return convert_to_rgb(decoded, rgb, image, error);

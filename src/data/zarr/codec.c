@@ -74,7 +74,7 @@ static tops_status decode_picture(Arena *arena, int64_t limit, Bytes *bytes, top
     Image image;
     TRY(media_decode_picture(arena, *bytes, &image, error));
     int64_t row_size = 3L * image.width;
-    uint8_t *out = NEW(arena, uint8_t, image.height *row_size);
+    uint8_t *out = NEW(arena, uint8_t, image.height * row_size);
     TRY(arena_check(arena, error));
     for (int row = 0; row < image.height; row++)
         memcpy(out + row * row_size, image.pixels + row * image.stride, row_size);
@@ -95,7 +95,8 @@ Decoder *codec_find(const char *name) {
                   {"gzip", decode_deflate},
                   {"zlib", decode_deflate},
                   {"crc32c", decode_crc32c},
-                  {"imagecodecs_jpeg", decode_picture}, {"imagecodecs_jpegxl", decode_picture},
+                  {"imagecodecs_jpeg", decode_picture},
+                  {"imagecodecs_jpegxl", decode_picture},
                   {"imagecodecs_png", decode_picture}};
     static const char prefix[] = "numcodecs."; // zarr 3's name for a codec of zarr 2
     if (strncmp(name, prefix, strlen(prefix)) == 0)
