@@ -180,11 +180,11 @@ tops_status classifier_learn(Arena *arena, const Language *language, uint64_t se
     TRY(compile(&scratch, &training, device, error));
     training.inputs = arena_copy(&scratch, language->embeddings, count * size, sizeof(float));
     training.importance = NEW(&scratch, float, tasks);
-    training.batch = NEW(&scratch, float, BATCH *size);
-    training.logits = NEW(&scratch, float, BATCH *tasks);
-    training.host_state = NEW(&scratch, float, LEARNER_ROWS *training.graph.size);
-    Whitening whitening = {size, NEW(&scratch, float, size), NEW(&scratch, float, size *size)};
-    float *member = NEW(arena, float, MEMBERS *member_size(language));
+    training.batch = NEW(&scratch, float, BATCH * size);
+    training.logits = NEW(&scratch, float, BATCH * tasks);
+    training.host_state = NEW(&scratch, float, LEARNER_ROWS * training.graph.size);
+    Whitening whitening = {size, NEW(&scratch, float, size), NEW(&scratch, float, size * size)};
+    float *member = NEW(arena, float, MEMBERS * member_size(language));
     TRY(arena_check(&scratch, error));
     TRY(arena_check(arena, error));
     *weights = member;

@@ -165,7 +165,7 @@ tops_status encoder_run(Arena *arena, const Encoder *encoder, int threads, const
     TRY(tokenise(arena, &encoder->vocabulary, text, &encoding->tokens, error));
     int count = encoding->tokens.count, width = encoder->width;
     SCOPED_ARENA(scratch);
-    float *vectors = NEW(&scratch, float, (int64_t)count *width);
+    float *vectors = NEW(&scratch, float, (int64_t)count * width);
     encoding->embedding = NEW(arena, float, width);
     TRY(arena_check(&scratch, error));
     TRY(arena_check(arena, error));

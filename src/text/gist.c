@@ -8,10 +8,10 @@ enum { MARGIN = 2 }; // terms of PART_END on each side, so that rules may look a
 typedef struct {
     Arena *arena;
     Gist *gist;
-    Role role;         // of the next thing
-    bool determined;   // "the" has begun a thing that is yet to be named
-    bool in_aside;     // after "so that" or "in order to"
-    bool denies_state; // after "is not"
+    Role role;       // of the next thing
+    bool determined; // "the" has begun a thing that is yet to be named
+    bool in_aside;   // after "so that" or "in order to"
+
 } Reader;
 
 // Whether the term is one of these words, which have spaces between them.
@@ -45,8 +45,10 @@ static int list_terms(Arena *arena, const Lexicon *lexicon, const Tokens *tokens
         Term next = {.text = i + 1 < tokens->word_count ? tokens->words[i + 1] : ""};
         if (count && is(&term, "' \u2019") && is(&next, "t s d m ll re ve")) {
             if (is(&next, "t")) {
-                bool states = is(&terms[count - 1], "isn aren hasn haven");
-                terms[count - 1] = (Term){states ? "is" : "do", {.part = PART_FILLER}};
+                const char *verb = is(&terms[count - 1], "isn aren") ? "is"
+                                   : is(&terms[count - 1], "don")    ? "do"
+                                                                     : "would";
+                terms[count - 1] = (Term){verb, {.part = PART_FILLER}};
                 terms[count++] = (Term){"not", {.part = PART_NEGATION}};
             }
             i++;
@@ -219,8 +221,7 @@ static void read_relation(Reader *reader, const Term *term) {
 
 static void read_filler(Reader *reader, const Term *term) {
     Gist *gist = reader->gist;
-    // "It is not open yet" asks for it to be, unlike "do not open it yet".
-    gist->negated &= !(is(term, "yet") && reader->denies_state);
+
     const Term *after = term + 1;
     reader->in_aside |= is(term, "order so because");
     if (is(term, "to toward towards at")) {
@@ -238,6 +239,20 @@ static void read_filler(Reader *reader, const Term *term) {
     }
 }
 
+// "Won't you open it?", "it is not open yet" and "it is not in the box" forbid nothing.
+static bool asks_by_denying(const Term *negation) {
+    const Term *verb = negation - 1, *later = negation + 1;
+    if (is(verb, "is would") && part_of(verb - 1) == PART_END)
+        return true;
+    if (!is(verb, "is are") || !is(negation, "not"))
+        return false;
+    if (part_of(later) == PART_RELATION || is(later, "at"))
+        return true;
+    while (part_of(later) != PART_END && !is(later, "yet to be"))
+        later++;
+    return is(later, "yet");
+}
+
 // Returns how many terms it took.
 static int read_term(Reader *reader, const Term *term) {
     switch (part_of(term)) {
@@ -253,8 +268,7 @@ static int read_term(Reader *reader, const Term *term) {
         add_quality(reader->gist, term->meaning);
         return 1;
     case PART_NEGATION:
-        reader->denies_state = !reader->gist->negated && is(term - 1, "is are has have");
-        reader->gist->negated = true;
+        reader->gist->negated |= !asks_by_denying(term);
         return 1;
     case PART_RELATION:
         read_relation(reader, term);

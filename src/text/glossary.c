@@ -12,7 +12,7 @@ Glossary glossary_new(Arena *arena, int capacity, int size) {
                       size,
                       table_new(arena, capacity),
                       NEW(arena, uint64_t, capacity),
-                      NEW(arena, float, (int64_t)capacity *size)};
+                      NEW(arena, float, (int64_t)capacity * size)};
 }
 
 static const float *find(const Glossary *glossary, uint64_t key) {

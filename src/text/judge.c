@@ -14,7 +14,7 @@ enum { MAX_CANDIDATES = 256, CANDIDATES_A_TASK = 16, FRESH_TERMS = 64 };
 
 // On the scale of mismatches.
 #define COSINE_WEIGHT 3.f
-#define LEAST_LEAD 0.3f // over the second task
+#define LEAST_LEAD 0.15f // over the second task
 
 static int by_falling_score(const void *first, const void *second) {
     const Ranked *a = first, *b = second;
@@ -25,7 +25,8 @@ static int by_falling_score(const void *first, const void *second) {
 static tops_status shortlist(Arena *arena, const Language *language, const float *embedding,
                              Ranked **candidates, int *count, tops_error *error) {
     Ranked *all = *candidates = NEW(arena, Ranked, language->wording_count);
-    int *taken = NEW(arena, int, language->task_count), size = language->embedding_size;
+    int *taken = NEW(arena, int, language->task_count),
+        size = language->embedding_size;
     TRY(arena_check(arena, error));
     for (int32_t i = 0; i < language->wording_count; i++)
         all[i] = (Ranked){language->wordings[i].task, i,
@@ -94,7 +95,8 @@ tops_status judge_instruction(const Language *language, Device device, const cha
     Embedder embedder = {&scratch, .threads = device.threads, .stored = &recogniser->glossary,
                          .fresh = glossary_new(&scratch, FRESH_TERMS, language->embedding_size),
                          .error = error};
-    float *logits = NEW(&scratch, float, language->task_count), costs[MAX_CANDIDATES];
+    float *logits = NEW(&scratch, float, language->task_count),
+          costs[MAX_CANDIDATES];
     Encoding encoding;
     Ranked *candidates;
     int count;

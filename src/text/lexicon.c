@@ -143,7 +143,8 @@ static int32_t add_list(Lexicon *lexicon, const char *list, Meaning meaning) {
 }
 
 tops_status lexicon_create(Arena *arena, Lexicon *lexicon, tops_error *error) {
-    *lexicon = (Lexicon){table_new(arena, MAX_WORDS), NEW(arena, Meaning, MAX_WORDS), 0};
+    *lexicon =
+        (Lexicon){table_new(arena, MAX_WORDS), NEW(arena, Meaning, MAX_WORDS), 0};
     TRY(arena_check(arena, error));
     add_list(lexicon, determiners, (Meaning){.part = PART_DETERMINER});
     add_list(lexicon, negations, (Meaning){.part = PART_NEGATION});

@@ -48,10 +48,10 @@ static bool covers(const Term *category, const Term *thing) {
            (category->meaning.categories & thing->meaning.categories);
 }
 
-// Unrelated words have cosines near 0.25, and the closest synonyms reach 0.75.
+// Unrelated words have cosines near 0.25, and good synonyms reach 0.6.
 static float unlikeness(Embedder *embedder, const char *a, const char *b) {
     float cosine = likeness(embedder, a, b);
-    return UNLIKE * clamp((0.75f - cosine) / 0.5f, 0, 1) +
+    return UNLIKE * clamp((0.6f - cosine) / 0.3f, 0, 1) +
            DOUBTFUL * clamp((0.35f - cosine) / 0.1f, 0, 2);
 }
 
@@ -84,6 +84,8 @@ static float thing_cost(Embedder *embedder, const Thing *said, const Thing *know
     if (covers(a, b) || (covers(b, a) && known->count == 1))
         return VAGUE + SLIGHT + (known->count > 1 ? SLIGHT : 0);
     float cost = unlikeness(embedder, said->text, known->text);
+    if (said->role == ROLE_DETAIL && known->role == ROLE_DETAIL)
+        cost /= 2; // it might have been left out altogether
     if (one_holds_other)
         return fminf(cost, VAGUE);
     bool both_listed = !has_part(a, PART_OTHER) && !has_part(b, PART_OTHER);

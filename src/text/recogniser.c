@@ -95,7 +95,7 @@ static tops_status embed_wordings(Arena *arena, Language *language, Recogniser *
     enum { MOST_TERMS = 4096, TERMS_A_WORDING = 16 };
     int size = language->embedding_size = encoder->width;
     int64_t count = language->wording_count;
-    float *embeddings = NEW(arena, float, count *size);
+    float *embeddings = NEW(arena, float, count * size);
     Embedder embedder = {.encoder = encoder, .threads = threads, .error = error};
     embedder.fresh = glossary_new(arena, (int)MIN(count * TERMS_A_WORDING, MOST_TERMS), size);
     TRY(arena_check(arena, error));

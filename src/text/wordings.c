@@ -48,22 +48,19 @@ static int count_tasks(Tasks *tasks, const CsvRow *row, int column) {
     return count;
 }
 
-static bool names_a_task(Tasks *tasks, const CsvRow *row) {
-    for (int column = 0; column < row->count; column++)
-        if (find_task(tasks, row->cells[column]) >= 0)
-            return true;
-    return false;
-}
-
-// Rows above a header, such as a title or Excel's "sep=;", are passed over unless they name a task.
+// A title above the header is passed over, and so is the "sep=;" that Excel understands.
 static Layout find_layout(Tasks *tasks, const CsvRow *rows) {
-    for (const CsvRow *row = rows; row && !names_a_task(tasks, row); row = row->next) {
+    if (rows && rows->count == 1 && strncmp(rows->cells[0], "sep=", 4) == 0)
+        rows = rows->next;
+    for (const CsvRow *row = rows; row && find_task(tasks, row->cells[0]) < 0; row = row->next) {
         Layout layout = {row->next, find_title(row, task_titles), find_title(row, wording_titles),
                          row->count};
         if (layout.task >= 0 && layout.wording < 0 && layout.width == 2)
             layout.wording = !layout.task;
         if (layout.task >= 0 && layout.wording >= 0)
             return layout;
+        if (row->count > 1)
+            break;
     }
     bool task_is_second = count_tasks(tasks, rows, 1) > count_tasks(tasks, rows, 0);
     return (Layout){rows, task_is_second, !task_is_second, 2};
