@@ -26,6 +26,11 @@ import yaml  # type: ignore[import-untyped]
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 UNKNOWN = -1
 FOLDS = 5
+# Model-written names of things that the lexicon does not list, so that only embeddings judge them.
+UNLISTED = (
+    "accordion", "binoculars", "cactus", "compass", "dictionary", "feather", "harmonica", "lantern",
+    "mannequin", "padlock", "seashell", "skateboard", "thimble", "trophy", "violin", "whistle",
+)  # fmt: skip
 
 type Example = tuple[str, int]  # a text, and its task or UNKNOWN
 
@@ -136,6 +141,11 @@ def measure_benchmarks(selector: Selector, options: argparse.Namespace) -> None:
     report("unknown: CALVIN", selector.answer(unknown([text for text, _ in calvin])))
     suites = read_suites(options.suites, set(number))
     report("unknown: other LIBERO suites", selector.answer(unknown(suites)))
+    swapped = {" ".join([*text.split()[:-1], name]) for text in number for name in UNLISTED}
+    report(
+        "unknown: last word swapped for an unlisted thing",
+        selector.answer(unknown(sorted(swapped))),
+    )
     report_halves("unknown: a task left out", leave_each_out(selector, tasks, paraphrases))
     report("  its own text", leave_each_out(selector, tasks, list(number.items())))
 

@@ -78,6 +78,10 @@ static Meaning meaning_in_context(const Lexicon *lexicon, const Term *term) {
         return lexicon_find(lexicon, "1");
     if (is(term, "a") && is_content(before) && !is_content(after) && part_of(after) != PART_QUALITY)
         return (Meaning){PART_QUALITY, -1, .axis = AXIS_LABEL}; // "bin A"
+    if (is(term, "but") && part_of(after) == PART_DETERMINER)
+        return (Meaning){.part = PART_NEGATION};
+    if (is(term, "hand") && is(after, "me us over it the"))
+        return lexicon_find(lexicon, "give");
     if (is(term, "next close") && is(after, "to"))
         return lexicon_find(lexicon, "beside");
     if (is(term, "top") && !is_content(after) && part_of(after) != PART_QUALITY &&
@@ -157,7 +161,7 @@ static bool begins_with_verb(const Reader *reader, const Term *first, int count)
         return false;
     if (part_of(before) == PART_END)
         return count > 1 ? part_of(first) == PART_OTHER || part_of(after) != PART_RELATION
-                         : part_of(after) == PART_DETERMINER || is(after, "it up down") ||
+                         : part_of(after) == PART_DETERMINER || is(after, "it up down at") ||
                                (part_of(first) == PART_OTHER && part_of(after) != PART_END &&
                                 part_of(after) != PART_FILLER);
     return count == 1 && part_of(first) != PART_THING &&

@@ -15,7 +15,7 @@ static tops_status folded_key(const char *text, FoldWorkspace *workspace, uint64
     int length = text_fold(text, workspace->points, LENGTH(workspace->points));
     if (length < 0)
         return FAIL(error, TOPS_ERROR_INSTRUCTION, "the instruction is not UTF-8");
-    *key = XXH3_64bits_withSeed(workspace->points, length * sizeof(int32_t), 1);
+    *key = ~XXH3_64bits(workspace->points, length * sizeof(int32_t)); // apart from the exact keys
     return TOPS_OK;
 }
 

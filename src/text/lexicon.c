@@ -35,7 +35,7 @@ static const char actions[] =
     "switch/toggle/power press/hit/click pour/fill stack/pile give/given/pass throw/toss/discard "
     "connect/plug/attach disconnect/unplug/detach wipe/clean/scrub wash/rinse cut/slice/chop fold "
     "tighten loosen increase decrease/reduce flip/invert tilt shake stir/mix squeeze hang lock tie "
-    "peel break/smash knock touch wave weigh paint write eat sort count";
+    "peel break/smash knock touch wave weigh paint write eat look/watch sort count";
 
 static const char *const qualities[AXES] = {
     [AXIS_PLACE] = "top/upper/topmost/uppermost/highest middle/center/centre/central "

@@ -160,7 +160,9 @@ static bool reverses_roles(const Gist *said, const Gist *known, const Pairing *p
 static float things_cost(Embedder *embedder, const Gist *said, const Gist *known,
                          const float *least) {
     Pairing pairing = pair_things(embedder, said, known, least);
-    float cost = pairing.cost + (reverses_roles(said, known, &pairing) ? UNLIKE : 0);
+    bool is_bare = !said->verb_count && said->thing_count == 1; // nothing else speaks for the task
+    float cost = pairing.cost * (is_bare ? 3 : 1);
+    cost += reverses_roles(said, known, &pairing) ? UNLIKE : 0;
     for (int i = 0; i < said->thing_count; i++)
         if (!repeats_paired_thing(said, pairing.said, i))
             cost += extra_thing_cost(&said->things[i], least[i]);
@@ -180,21 +182,20 @@ static bool is_undoing(const Term *verb) {
     return strncmp(verb->text, "un", 2) == 0 || strncmp(verb->text, "dis", 3) == 0;
 }
 
-// From 0 to 1.
-static float verb_distance(Embedder *embedder, const Term *a, const Term *b) {
-    if (has_part(a, PART_ACTION) && has_part(b, PART_ACTION))
-        return action_distance(a->meaning.sense, b->meaning.sense);
-    if (is_undoing(a) != is_undoing(b))
-        return 1;
-    float distance = clamp((0.7f - likeness(embedder, a->text, b->text)) / 0.4f, 0, 1);
-    // There is no end of words for putting, and the things and the place say most of it.
-    return is_action(a, ACTION_PUT) || is_action(b, ACTION_PUT) ? distance / 4 : distance;
-}
-
+// From 0 to 1. `verb` is one gist's, and `gist` is the other.
 static float nearest_verb(Embedder *embedder, const Term *verb, const Gist *gist) {
     float nearest = 1;
-    for (int i = 0; i < gist->verb_count; i++)
-        nearest = fminf(nearest, verb_distance(embedder, verb, &gist->verbs[i]));
+    for (const Term *other = gist->verbs; other < gist->verbs + gist->verb_count; other++) {
+        if (has_part(verb, PART_ACTION) && has_part(other, PART_ACTION)) {
+            nearest = fminf(nearest, action_distance(verb->meaning.sense, other->meaning.sense));
+        } else if (is_undoing(verb) == is_undoing(other)) {
+            float distance =
+                clamp((0.7f - likeness(embedder, verb->text, other->text)) / 0.4f, 0, 1);
+            // There is no end of words for putting, and a thing and its place say most of it.
+            bool puts = is_action(verb, ACTION_PUT) || is_action(other, ACTION_PUT);
+            nearest = fminf(nearest, puts && gist->thing_count > 1 ? distance / 4 : distance);
+        }
+    }
     return nearest;
 }
 
@@ -207,6 +208,8 @@ static bool is_implied(const Term *verb, const Gist *gist) {
 }
 
 static float verbs_cost(Embedder *embedder, const Gist *said, const Gist *known) {
+    if (!known->thing_count && (!said->verb_count || !known->verb_count))
+        return UNEXPLAINED; // they have nothing to agree on
     float cost = 0;
     for (const Term *verb = known->verbs; verb < known->verbs + known->verb_count; verb++) {
         if (is_implied(verb, known))
@@ -218,7 +221,9 @@ static float verbs_cost(Embedder *embedder, const Gist *said, const Gist *known)
     for (const Term *verb = said->verbs; verb < said->verbs + said->verb_count; verb++) {
         if (is_implied(verb, said))
             continue;
-        bool is_sure = has_part(verb, PART_ACTION) && known->verb_count;
+        // A wording without a verb, such as "cup on plate", is taken to move something.
+        bool moves = is_action(verb, ACTION_PUT) || is_action(verb, ACTION_TAKE);
+        bool is_sure = has_part(verb, PART_ACTION) && (known->verb_count || !moves);
         float distance = nearest_verb(embedder, verb, known);
         cost += is_sure && distance == 1 ? UNEXPLAINED : distance;
     }
@@ -286,10 +291,11 @@ void mismatches(Embedder *embedder, const Gist *instruction, const Gist *wording
     for (const Gist *known = wordings; known < wordings + count; known++) {
         bool is_hopeless =
             instruction->unreadable || known->unreadable || instruction->negated != known->negated;
-        *costs++ = (is_hopeless ? CONTRADICTION : 0) +
-                   things_cost(embedder, instruction, known, least) +
-                   verbs_cost(embedder, instruction, known) + qualities_cost(instruction, known) +
-                   relations_cost(instruction, known);
+        float cost = things_cost(embedder, instruction, known, least) +
+                     verbs_cost(embedder, instruction, known) + qualities_cost(instruction, known) +
+                     relations_cost(instruction, known);
+        // A wording that names no thing, such as "wave", has little to agree with.
+        *costs++ = (known->thing_count ? cost : 2 * cost) + (is_hopeless ? CONTRADICTION : 0);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "text/glossary.h"
 
 // An instruction this far from every wording is refused. One contradiction is enough.
-#define MOST_MISMATCH 3.8f
+#define MOST_MISMATCH 3.7f
 
 // Writes the instruction's mismatch with each of the wordings.
 void mismatches(Embedder *embedder, const Gist *instruction, const Gist *wordings, int count,

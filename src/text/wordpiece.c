@@ -11,7 +11,7 @@ static const char *const special_tokens[] = {"[UNK]", "[CLS]", "[SEP]", "[PAD]",
 
 // A piece that goes on with a word is written "##piece".
 static uint64_t piece_key(const char *piece, size_t length, bool goes_on) {
-    return XXH3_64bits_withSeed(piece, length, goes_on);
+    return XXH3_64bits(piece, length) + goes_on; // as a seed, it would make short pieces collide
 }
 
 static int32_t find_whole(const Vocabulary *vocabulary, const char *word) {

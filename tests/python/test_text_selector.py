@@ -80,6 +80,7 @@ def test_near_misses_are_refused(language):
         "open the fridge" + " please" * 300 + " not",
         "what is the capital of France?",
         "?!",
+        "sing",
     ]
     accepted = zip(texts, select(language, texts), strict=True)
     assert [text for text, task in accepted if task is not None] == []
@@ -125,6 +126,12 @@ def test_a_model_folder_is_found_from_elsewhere(tmp_path, monkeypatch):
     path = learn(tmp_path / "file", ["open the door"], model="model")
     monkeypatch.chdir("/")
     assert select(path, ["please open the door", "", "open the window"]) == [0, 0, None]
+
+
+def test_a_task_that_names_no_thing_takes_little_else(tmp_path):
+    path = learn(tmp_path / "file", ["wave", "pick_and_place"])
+    texts = ["please wave", "pick it up and put it down", "hello", "yes", "pick it up"]
+    assert select(path, texts) == [0, 1, None, None, None]
 
 
 def test_the_seed_decides_the_bits(tmp_path):

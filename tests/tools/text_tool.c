@@ -74,7 +74,7 @@ static tops_status learn(Job *job, tops_error *error) {
     json_t *listed = read_input(job);
     int count = (int)json_array_size(listed), tasks = 0;
     Wording *given = NEW(&job->arena, Wording, count);
-    TensorFile file = {&job->arena, arena_json(&job->arena, json_object()), NULL, NULL};
+    TensorFile file = {.arena = &job->arena, .config = arena_json(&job->arena, json_object())};
     TRY(arena_check(&job->arena, error));
     for (int i = 0; i < count; i++) {
         json_unpack(json_array_get(listed, i), "[i,s]", &given[i].task, &given[i].text);
