@@ -35,7 +35,7 @@ static const char actions[] =
     "switch/toggle/power press/hit/click pour/fill stack/pile give/given/pass throw/toss/discard "
     "connect/plug/attach disconnect/unplug/detach wipe/clean/scrub wash/rinse cut/slice/chop fold "
     "tighten loosen increase decrease/reduce flip/invert tilt shake stir/mix squeeze hang lock tie "
-    "peel break/smash knock touch wave weigh paint write eat sort count";
+    "peel break/smash knock touch wave weigh paint write eat look/watch sort count";
 
 static const char *const qualities[AXES] = {
     [AXIS_PLACE] = "top/upper/topmost/uppermost/highest middle/center/centre/central "
@@ -143,7 +143,8 @@ static int32_t add_list(Lexicon *lexicon, const char *list, Meaning meaning) {
 }
 
 tops_status lexicon_create(Arena *arena, Lexicon *lexicon, tops_error *error) {
-    *lexicon = (Lexicon){table_new(arena, MAX_WORDS), NEW(arena, Meaning, MAX_WORDS), 0};
+    *lexicon =
+        (Lexicon){table_new(arena, MAX_WORDS), NEW(arena, Meaning, MAX_WORDS), 0};
     TRY(arena_check(arena, error));
     add_list(lexicon, determiners, (Meaning){.part = PART_DETERMINER});
     add_list(lexicon, negations, (Meaning){.part = PART_NEGATION});
