@@ -68,7 +68,8 @@ def train_briefly(folder: Path, preset: str, cameras: int) -> Path:
 def timer(work: Callable[[], object]) -> Timer:
     def measure(seconds: float) -> Timing:
         work()
-        times, end = [], time.perf_counter() + seconds
+        times: list[float] = []
+        end = time.perf_counter() + seconds
         while len(times) < 3 or time.perf_counter() < end:
             began = time.perf_counter()
             work()

@@ -62,7 +62,7 @@ class LightCnn(nn.Module):
 
         def attend(x: Tensor, i: int) -> Tensor:
             x = norm(x.permute(0, 2, 3, 1)) * (1 + parts[2 * i]) + parts[2 * i + 1]
-            return x.relu().permute(0, 3, 1, 2)
+            return torch.permute(x.relu(), (0, 3, 1, 2))
 
         x = self.down(self.patches((pictures - 0.5) / 0.25).relu())
         for i, block in enumerate(self.blocks):
@@ -122,7 +122,7 @@ class Network(nn.Module):
     ) -> Tensor:
         """Each camera's images are uint8 (observations * frames, side, side, 3)."""
         vector = F.embedding(task, self.tasks) + (self.text(text) if self.text else 0)
-        h = vector + (self.sense(state) if self.sizes.state_size else 0)
+        h: Tensor = vector + (self.sense(state) if self.sizes.state_size else 0)
         for camera, pictures in zip(self.cameras, images, strict=True):
             h = h + camera(pictures.permute(0, 3, 1, 2).float() / 255, vector)
         return h
@@ -207,7 +207,7 @@ class DitNetwork(Network):
 
     def velocity(self, x: Tensor, t: Tensor, seen: Tensor) -> Tensor:
         condition = F.silu(seen + self.time(waves(t, self.time_turns)))
-        h = self.input(x.unflatten(1, (self.sizes.horizon, -1))) + self.positions
+        h = self.input(x.view(len(x), self.sizes.horizon, -1)) + self.positions
         for block in self.blocks:
             h = block(h, condition)
         shift, scale = self.modulation(condition)[:, None].chunk(2, 2)

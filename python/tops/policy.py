@@ -88,7 +88,7 @@ class Policy:
         self,
         path: str | os.PathLike[str],
         device: str = "cpu",
-        threads: int = 0,
+        threads: int = 1,
         seed: int = 0,
         solver: str | None = None,
         steps: int | None = None,
