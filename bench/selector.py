@@ -161,6 +161,12 @@ def measure_written(selector: Selector, path: Path) -> None:
     report(f"{path.name}: unknown", others)
 
 
+def measure_scale(selector: Selector, count: int) -> None:
+    tasks = [f"put the {UNLISTED[i % 16]} in box {i // 16}" for i in range(count)]
+    selector.learn_tasks(tasks)
+    print(f"learning {count} tasks: {selector.learning_seconds:.2f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measures the selector.")
     parser.add_argument("--tool", default="text_tool")
@@ -172,6 +178,8 @@ def main() -> None:
         measure_benchmarks(selector, options)
         for path in sorted(Path(__file__).parent.glob("selector_*.toml")):
             measure_written(selector, path)
+        for count in (30, 1000, 2000):
+            measure_scale(selector, count)
 
 
 if __name__ == "__main__":

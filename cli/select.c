@@ -13,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-
 typedef struct {
     const Language *language;
     Selector *selector;
@@ -56,22 +55,24 @@ static tops_status answer(const Session *session, const char *instruction, tops_
     return fflush(stdout) == 0 ? TOPS_OK : file_fail(error, "write", "the result");
 }
 
-static void free_line(char **line) {
-    free(*line);
+static tops_status answer_line(const Session *session, char *line, ssize_t length,
+                               tops_error *error) {
+    if (memchr(line, '\0', length))
+        return FAIL(error, TOPS_ERROR_DATA, "standard input is not UTF-8 text");
+    while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
+        line[--length] = '\0';
+    return answer(session, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), error);
 }
 
 // Blank lines are answered too, so that the answers stay in step with the lines.
 static tops_status answer_lines(const Session *session, tops_error *error) {
-    __attribute__((cleanup(free_line))) char *line = NULL;
+    char *line = NULL;
     size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, stdin)) >= 0;) {
-        if (memchr(line, '\0', length))
-            return FAIL(error, TOPS_ERROR_DATA, "standard input is not UTF-8 text");
-        while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
-            line[--length] = '\0';
-        TRY(answer(session, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), error));
-    }
-    return ferror(stdin) ? file_fail(error, "read", "standard input") : TOPS_OK;
+    tops_status status = TOPS_OK;
+    for (ssize_t length; status == TOPS_OK && (length = getline(&line, &capacity, stdin)) >= 0;)
+        status = answer_line(session, line, length, error);
+    free(line);
+    return ferror(stdin) ? file_fail(error, "read", "standard input") : status;
 }
 
 tops_status command_select(Arena *arena, char **words, tops_error *error) {

@@ -15,11 +15,6 @@ Glossary glossary_new(Arena *arena, int capacity, int size) {
                       NEW(arena, float, (int64_t)capacity * size)};
 }
 
-static const float *find(const Glossary *glossary, uint64_t key) {
-    int64_t row = glossary ? table_find(glossary->index, key) : -1;
-    return row < 0 ? NULL : glossary->vectors + row * glossary->size;
-}
-
 static const float *add(Glossary *glossary, uint64_t key, const float *vector) {
     int32_t row = glossary->count++;
     glossary->keys[row] = key;
@@ -56,10 +51,14 @@ tops_status glossary_load(Arena *arena, const TensorFile *file, int size, Glossa
 const float *embed(Embedder *embedder, const char *text) {
     Glossary *fresh = &embedder->fresh;
     uint64_t key = text_key(text);
-    const float *found = find(embedder->stored, key);
-    found = found ? found : find(fresh, key);
-    if (found || embedder->status != TOPS_OK)
-        return found;
+    const Glossary *glossaries[] = {embedder->stored, fresh};
+    for (int i = 0; i < LENGTH(glossaries); i++) {
+        int64_t row = glossaries[i] ? table_find(glossaries[i]->index, key) : -1;
+        if (row >= 0)
+            return glossaries[i]->vectors + row * glossaries[i]->size;
+    }
+    if (embedder->status != TOPS_OK)
+        return NULL;
     SCOPED_ARENA(scratch);
     bool has_room = fresh->count < fresh->capacity;
     Encoding encoding;

@@ -95,16 +95,16 @@ static void remove_file(void *path) {
 
 // A name that no other download uses. What is still under it goes with the request's arena.
 static tops_status make_draft(const Request *request, const char **path, tops_error *error) {
+    char *name = arena_format(request->arena, "%s/blobs/XXXXXX.incomplete", request->folder);
+    *path = name;
     const char *blobs;
     TRY(make_subfolder(request, "blobs", &blobs, error));
-    char *name = arena_format(request->arena, "%s/XXXXXX.incomplete", blobs);
-    TRY(arena_check(request->arena, error));
     int draft = mkostemps(name, sizeof ".incomplete" - 1, O_CLOEXEC);
     if (draft < 0)
         return file_fail(error, "write in", blobs);
     fchmod(draft, 0644); // a cache may serve several users
     close(draft);
-    *path = arena_defer(request->arena, remove_file, name);
+    arena_defer(request->arena, remove_file, name);
     return arena_check(request->arena, error);
 }
 

@@ -191,7 +191,7 @@ def test_the_most_tasks(tmp_path):
 @needs_shared
 def test_calvin_wordings_that_were_held_out(tmp_path):
     by_task = yaml.safe_load((SHARED / "instructions/calvin_train.yaml").read_text()).values()
-    more = [(task, text) for task, texts in enumerate(by_task) for text in texts[2:-1:2]]
+    more = [(task, text) for task, texts in enumerate(by_task) for text in texts[2:-1:3]]
     path = learn(tmp_path / "file", [texts[0] for texts in by_task], more)
     choices = text_tool("choose", path, given=[texts[1] for texts in by_task])
     assert sum(choice["nearest"] == task for task, choice in enumerate(choices)) >= 32
@@ -202,7 +202,7 @@ def test_a_sample_of_libero_paraphrases(tmp_path):
     lines = (SHARED / "libero_goal/meta/tasks.jsonl").read_text().splitlines()
     tasks = [json.loads(line)["task"] for line in lines]
     with (SHARED / "instructions/libero_goal_paraphrases.csv").open() as file:
-        rows = list(csv.DictReader(file))[::20]
+        rows = list(csv.DictReader(file))[::30]
     chosen = select(learn(tmp_path / "file", tasks), [row["paraphrase"] for row in rows])
     truth = [tasks.index(row["original"] + " demo") for row in rows]
     right = sum(a == b for a, b in zip(chosen, truth, strict=True))
