@@ -1,6 +1,7 @@
 """The twin in PyTorch and ONNX Runtime, in each of the ways that could be fastest.
 
-The peers are spared some of our work: their source samples and training batches are ready-made.
+The peers are spared some of our work: their source samples and training batches are ready-made,
+and they train without dropout.
 """
 
 import copy
@@ -28,10 +29,9 @@ class OnednnLinear(nn.Linear):
     """PyTorch's products go to MKL, which is slow on AMD. Its convolutions go to oneDNN."""
 
     def forward(self, x: Tensor) -> Tensor:
-        column = x.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        y = torch.mkldnn_convolution(
-            column, self.weight[:, :, None, None], self.bias, [0, 0], [1, 1], [1, 1], 1
-        )
+        # From 16 images up, a 1 x 1 convolution is never turned back into a product.
+        column = x.reshape(16, -1, 1, self.in_features).permute(0, 3, 1, 2)
+        y = F.conv2d(column, self.weight[:, :, None, None], self.bias)
         return y.permute(0, 2, 3, 1).reshape(*x.shape[:-1], self.out_features)
 
 

@@ -41,9 +41,9 @@ def geometric(lowest: float, ratio: float, count: int) -> Tensor:
 class Mlp(nn.Sequential):
     def __init__(self, inputs: int, hidden: int, outputs: int, activation: nn.Module) -> None:
         super().__init__()
-        self.add_module("in", nn.Linear(inputs, hidden))
+        self.add_module("up", nn.Linear(inputs, hidden))
         self.add_module("activation", activation)
-        self.add_module("out", nn.Linear(hidden, outputs))
+        self.add_module("down", nn.Linear(hidden, outputs))
 
 
 class LightCnn(nn.Module):

@@ -120,6 +120,11 @@ static void differentiate(Pass *pass, const Node *node) {
         contribute(pass, node->a,
                    (Op){OP_ACTIVATE_BACKWARD, .a = out, .b = in, .activation = node->activation});
         break;
+    case NODE_DROPOUT:
+        contribute(pass, node->a,
+                   (Op){OP_DROPOUT, .a = out, .b = node->b->value, .offset = node->offset,
+                        .layer = node->layer});
+        break;
     case NODE_ATTENTION: {
         Matrix scratch = take_matrix(pass, node->saved.rows, node->saved.cols);
         contribute(pass, node->a,

@@ -5,8 +5,8 @@ tops_status evaluator_create(Arena *arena, Device device, const NetworkConfig *c
                              tops_error *error) {
     *evaluator =
         (Evaluator){.backend = device.backend, .times = NEW(arena, float, batch)};
-    TRY(network_build(arena, config, (NetworkUse){batch, batch, false}, &evaluator->network,
-                      error));
+    TRY(network_build(arena, config, (NetworkUse){.observations = batch, .chunks = batch},
+                      &evaluator->network, error));
     evaluator->observations = observations_create(arena, evaluator->network);
     OpList fixed = {.arena = arena, .backend = device.backend}, moving = fixed;
     emit_forward(&evaluator->network->graph, weights, &fixed, &moving);

@@ -72,6 +72,7 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
     Op op = {.a = value_of(node->a),
              .b = value_of(node->b),
              .c = value_of(node->c),
+             .offset = node->offset,
              .window = node->window};
     switch (node->kind) {
     case NODE_INPUT:
@@ -88,16 +89,18 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
         break;
     case NODE_SCALE_ADD:
         op.kind = OP_SCALE_ADD;
-        op.offset = node->offset;
         break;
     case NODE_NORM:
         op.kind = OP_NORM;
-        op.offset = node->offset;
         op.z = oplist_matrix(list, node->rows, 1);
         break;
     case NODE_ACTIVATE:
         op.kind = OP_ACTIVATE;
         op.activation = node->activation;
+        break;
+    case NODE_DROPOUT:
+        op.kind = OP_DROPOUT;
+        op.layer = node->layer;
         break;
     case NODE_ATTENTION:
         op.kind = OP_ATTENTION;

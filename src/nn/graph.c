@@ -19,7 +19,6 @@ static Node *add_node(Graph *graph, Node description) {
     node->previous = graph->last;
     *(graph->last ? &graph->last->next : &graph->first) = node;
     graph->last = node;
-    graph->node_count++;
     return node;
 }
 
@@ -89,6 +88,13 @@ Node *nn_norm(Graph *graph, Node *x, float epsilon) {
 Node *nn_activate(Graph *graph, Node *x, Activation activation) {
     return add_node(graph,
                     (Node){NODE_ACTIVATE, x->rows, x->cols, .a = x, .activation = activation});
+}
+
+Node *nn_dropout(Graph *graph, Node *x, float share, Node *seed) {
+    if (share == 0)
+        return x;
+    return add_node(graph, (Node){NODE_DROPOUT, x->rows, x->cols, .a = x, .b = seed,
+                                  .offset = share, .layer = graph->dropout_count++});
 }
 
 Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads) {

@@ -15,6 +15,7 @@ typedef enum {
     NODE_SCALE_ADD,
     NODE_NORM,
     NODE_ACTIVATE,
+    NODE_DROPOUT,
     NODE_ATTENTION,
     NODE_EMBEDDING, // the rows of a that b names
     NODE_SINUSOID,
@@ -36,7 +37,8 @@ typedef struct Node {
 
     int parameter;          // its index in the graph's parameters
     int64_t first_column;   // of NODE_COLUMNS
-    float offset;           // of NODE_SCALE_ADD and NODE_NORM
+    float offset;           // as in ops.h
+    uint32_t layer;         // of NODE_DROPOUT
     Activation activation;  // of NODE_ACTIVATE
     int heads, tokens;      // of NODE_ATTENTION
     Window window;          // over a, of the nodes that take pictures
@@ -60,7 +62,7 @@ typedef struct Parameter {
 typedef struct {
     Arena *arena;
     Node *first, *last, spare;
-    int node_count;
+    uint32_t dropout_count;
     Parameter *parameters, *last_parameter;
     int parameter_count;
     int64_t size; // of the flat buffer, with the padding that aligns each parameter
@@ -83,6 +85,7 @@ Node *nn_gated_add(Graph *graph, Node *x, Node *gate, Node *shift); // x gate + 
 
 Node *nn_norm(Graph *graph, Node *x, float epsilon);
 Node *nn_activate(Graph *graph, Node *x, Activation activation);
+Node *nn_dropout(Graph *graph, Node *x, float share, Node *seed); // x itself for a share of 0
 Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads);
 
 // Sines and cosines of x at `count` frequencies, in turns, from `lowest` up by `ratio`. No gradient

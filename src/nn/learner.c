@@ -19,7 +19,8 @@ tops_status learner_create(Arena *arena, Device device, const NetworkConfig *con
         .optimiser = optimiser,
         .network = network,
         .batch = {observations_create(arena, network), NEW(arena, float, batch * size),
-                  NEW(arena, float, batch), NEW(arena, float, batch * size)},
+                  NEW(arena, float, batch),
+                  .target = NEW(arena, float, batch * size)},
         .state = oplist_matrix(&list, LEARNER_ROWS, graph->size),
         .gradients = device.backend->alloc(arena, graph->size),
         .target = oplist_matrix(&list, batch, size),
@@ -79,6 +80,7 @@ tops_status learner_update(Learner *learner, int64_t updates, double progress, d
     AdamSettings settings = adam_settings(learner->optimiser, updates, progress);
     matrix_upload(backend, learner->settings, (const float *)&settings);
     observations_upload(&learner->batch.observations, network, backend);
+    matrix_upload(backend, network->dropout_seed->value, &learner->batch.dropout_seed);
     matrix_upload(backend, network->x->value, learner->batch.x);
     matrix_upload(backend, network->t->value, learner->batch.t);
     matrix_upload(backend, learner->target, learner->batch.target);

@@ -14,8 +14,9 @@ typedef struct {
 // On the host.
 typedef struct {
     Observations observations;
-    float *x, *t;  // as in Network
-    float *target; // the velocity to learn
+    float *x, *t;       // as in Network
+    float dropout_seed; // a whole number
+    float *target;      // the velocity to learn
 } Batch;
 
 // What learning changes: the rows of AdamState, then the weights.

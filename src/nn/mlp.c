@@ -4,11 +4,13 @@
 
 enum { TIME_FREQUENCIES = 8 };
 
-static Node *blocks(Graph *g, const NetworkConfig *config, const char *group, int count, Node *h) {
+static Node *blocks(Network *network, const NetworkConfig *config, const char *group, int count,
+                    Node *h) {
+    Graph *g = &network->graph;
     for (int i = 0; i < count; i++) {
         const char *name = arena_format(g->arena, "%s.%d", group, i);
-        Node *y = nn_mlp(g, name, nn_norm(g, h, NORM_EPSILON), config->hidden, ACTIVATION_SILU,
-                         config->width);
+        Node *y = nn_mlp(network, name, nn_norm(g, h, NORM_EPSILON), config->hidden,
+                         ACTIVATION_SILU, config->width);
         h = nn_add(g, y, h);
     }
     return h;
@@ -26,7 +28,7 @@ static Node *encode(Network *network, const NetworkConfig *config) {
         h = nn_add(g, nn_linear(g, "wave", wave, config->width, 1), h);
     }
     h = add_cameras(network, config, light_cnn, task, h);
-    return blocks(g, config, "encoder", config->encoder_depth, h);
+    return blocks(network, config, "encoder", config->encoder_depth, h);
 }
 
 Node *mlp_build(Network *network, const NetworkConfig *config) {
@@ -36,7 +38,7 @@ Node *mlp_build(Network *network, const NetworkConfig *config) {
     Node *time = nn_sinusoid(g, network->t, TIME_FREQUENCIES, 0.25, 1.6);
     h = nn_add(g, nn_linear(g, "time", time, config->width, 1), h);
     h = nn_add(g, nn_linear(g, "input", network->x, config->width, 1), h);
-    h = blocks(g, config, "blocks", config->depth, h);
+    h = blocks(network, config, "blocks", config->depth, h);
 
     // Where the observation settles the chunk, the velocity is (chunk - x) times a function of t.
     // Having that form built in spares the layers from carrying x through unchanged.

@@ -10,6 +10,8 @@ tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse 
     TRY(arena_check(arena, error));
     Graph *graph = &self->graph;
     graph->arena = arena;
+    self->use = use;
+    self->dropout_seed = nn_input(graph, 1, 1);
     self->state = nn_input(graph, use.observations, (int64_t)OBSERVED_FRAMES * config->state_size);
     for (int i = 0; i < config->camera_count; i++)
         self->images[i] = nn_input(graph, use.observations * config->image_frames,

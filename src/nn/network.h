@@ -37,11 +37,14 @@ static inline int64_t image_bytes(const NetworkConfig *config) {
 // One observation may serve several chunks, in consecutive rows, and is then encoded only once.
 typedef struct {
     int64_t observations, chunks;
+    float dropout;   // the share of hidden units that each block drops
     bool x_gradient; // a backward pass also gives the gradient with respect to x
 } NetworkUse;
 
 typedef struct {
     Graph graph;
+    NetworkUse use;
+    Node *dropout_seed;        // (1, 1)
     Node *state;               // (observations, OBSERVED_FRAMES × state size)
     Node *images[MAX_CAMERAS]; // (observations × image frames, side × side × 3 bytes)
     Node *task;                // (observations, 1)

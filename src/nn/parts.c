@@ -1,10 +1,12 @@
 #include "nn/parts.h"
 
-Node *nn_mlp(Graph *graph, const char *name, Node *x, int hidden, Activation activation,
+Node *nn_mlp(Network *network, const char *name, Node *x, int hidden, Activation activation,
              int outputs) {
-    Node *inner = nn_linear(graph, arena_format(graph->arena, "%s.in", name), x, hidden, 1);
-    inner = nn_activate(graph, inner, activation);
-    return nn_linear(graph, arena_format(graph->arena, "%s.out", name), inner, outputs, 1);
+    Graph *graph = &network->graph;
+    Node *inner = nn_linear(graph, arena_format(graph->arena, "%s.up", name), x, hidden, 1);
+    inner = nn_dropout(graph, nn_activate(graph, inner, activation), network->use.dropout,
+                       network->dropout_seed);
+    return nn_linear(graph, arena_format(graph->arena, "%s.down", name), inner, outputs, 1);
 }
 
 Node *task_vector(Network *network, const NetworkConfig *config, float deviation) {

@@ -7,8 +7,8 @@
 Node *mlp_build(Network *network, const NetworkConfig *config);
 Node *dit_build(Network *network, const NetworkConfig *config);
 
-// NAME.in, the activation, then NAME.out.
-Node *nn_mlp(Graph *graph, const char *name, Node *x, int hidden, Activation activation,
+// NAME.up, the activation, any dropout, then NAME.down.
+Node *nn_mlp(Network *network, const char *name, Node *x, int hidden, Activation activation,
              int outputs);
 
 // (observations, width): the task's learned vector, plus what its wording adds.

@@ -29,14 +29,15 @@ static inline Matrix matrix_columns(Matrix matrix, int64_t first, int64_t count)
 // Each operation reads a, b and c, and writes y and z. "(+)=" adds to y if `accumulate` is set.
 // x[g] is a grouped operand: it has fewer rows, each serving an equal run of consecutive rows.
 typedef enum {
-    OP_MATMUL,             // y (+)= a b + c; either factor may be transposed; c is a row, optional
-    OP_PACKED_LINEAR,      // y = a bᵀ + c, where b came from the back end's `pack`
-    OP_SCALE_ADD,          // y = a ⊙ (offset + b[g]) + c[g]; b and c are optional; c may be y
-    OP_GROUP_SUM,          // y[g] (+)= the sum over its run of a ⊙ b; b is optional
-    OP_NORM,               // y = each row of a at mean 0 and variance 1; z = 1 / its deviation
-    OP_NORM_BACKWARD,      // y (+)= the input's gradient, from the output's (a), y (b) and z (c)
-    OP_ACTIVATE,           // y = f(a)
-    OP_ACTIVATE_BACKWARD,  // y (+)= a ⊙ f'(b)
+    OP_MATMUL,            // y (+)= a b + c; either factor may be transposed; c is a row, optional
+    OP_PACKED_LINEAR,     // y = a bᵀ + c, where b came from the back end's `pack`
+    OP_SCALE_ADD,         // y = a ⊙ (offset + b[g]) + c[g]; b and c are optional; c may be y
+    OP_GROUP_SUM,         // y[g] (+)= the sum over its run of a ⊙ b; b is optional
+    OP_NORM,              // y = each row of a at mean 0 and variance 1; z = 1 / its deviation
+    OP_NORM_BACKWARD,     // y (+)= the input's gradient, from the output's (a), y (b) and z (c)
+    OP_ACTIVATE,          // y = f(a)
+    OP_ACTIVATE_BACKWARD, // y (+)= a ⊙ f'(b)
+    OP_DROPOUT, // y (+)= a / (1 - offset) where dropout_keeps, or 0; b is the seed, a whole number
     OP_ATTENTION,          // a = [q k v], a row a token; z = the weights (rows × heads, tokens)
     OP_ATTENTION_BACKWARD, // y = [q k v]'s gradient, from the output's (a), [q k v] (b) and the
                            // weights (c); z is scratch, shaped as c
@@ -104,11 +105,21 @@ typedef struct {
     Matrix a, b, c;
     bool accumulate;
     bool transpose_a, transpose_b;
-    float offset; // OP_NORM adds it to the variance
+    float offset;   // OP_NORM adds it to the variance, and OP_DROPOUT drops this share
+    uint32_t layer; // of OP_DROPOUT, so that each has masks of its own
     Activation activation;
     int heads;
     Window window;
 } Op;
+
+// Whether element `index` (row-major) survives. The mask is a hash, so the backward pass finds it
+// again without storing it. The mixing constants are Wellons's.
+static inline bool dropout_keeps(uint32_t seed, uint32_t layer, uint32_t index, float share) {
+    uint32_t bits = seed * 0x9e3779b9 + layer * 0x85ebca6b + index;
+    bits = (bits ^ bits >> 16) * 0x7feb352d;
+    bits = (bits ^ bits >> 15) * 0x846ca68b;
+    return (float)(int32_t)(bits >> 8) >= share * 0x1p24f;
+}
 
 typedef struct Program {
     tops_status (*run)(const struct Program *program, tops_error *error);

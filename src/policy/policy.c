@@ -114,7 +114,8 @@ static tops_status load(tops_policy *policy, const TensorFile *file, tops_error 
     TRY(flow_load(arena, file, chunk_size(sizes), sizes->task_count, &policy->flow, error));
     SCOPED_ARENA(scratch);
     Network *network;
-    TRY(network_build(&scratch, sizes, (NetworkUse){1, 1, false}, &network, error));
+    TRY(network_build(&scratch, sizes, (NetworkUse){.observations = 1, .chunks = 1}, &network,
+                      error));
     return weights_load_packed(arena, &network->graph, file, policy->backend, &policy->weights,
                                error);
 }

@@ -5,30 +5,25 @@
 static const Preset presets[] = {
     {
         .name = "small",
-        .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 2, .encoder_depth = 2,
+        .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 3, .encoder_depth = 1,
                     .motion_gain = 10, .image_side = 96, .image_frames = 1, .horizon = 16},
-        .optimiser = {.rate = 1e-3f,
-                      .beta1 = 0.9f,
-                      .beta2 = 0.99f,
-                      .weight_decay = 0.05f,
-                      .most_average_decay = 0.9999f},
-        .on_state = {.batch = 256, .draws = 1, .steps = 30000},
-        .with_cameras = {.batch = 32, .draws = 4, .steps = 30000},
+        .optimiser = {.rate = 1e-3f, .beta1 = 0.9f, .beta2 = 0.99f, .most_average_decay = 0.9999f},
+        .on_state =
+            {.batch = 256, .draws = 1, .steps = 40000, .dropout = 0.3f, .weight_decay = 0.3f},
+        .with_cameras =
+            {.batch = 32, .draws = 4, .steps = 30000, .dropout = 0.1f, .weight_decay = 0.1f},
         .relative_targets = true,
-        .state_noise = 0.02f,
+        .state_noise = 0.01f,
         .history_dropout = 0.1f,
     },
     {
         .name = "paper",
         .network = {ARCHITECTURE_DIT, .width = 512, .hidden = 2048, .depth = 4, .heads = 8,
                     .image_side = 128, .image_frames = OBSERVED_FRAMES, .horizon = 16},
-        .optimiser = {.rate = 1e-4f,
-                      .beta1 = 0.95f,
-                      .beta2 = 0.999f,
-                      .weight_decay = 1e-6f,
-                      .most_average_decay = 0.9999f},
-        .on_state = {.batch = 32, .draws = 1, .steps = 150000},
-        .with_cameras = {.batch = 32, .draws = 1, .steps = 150000},
+        .optimiser =
+            {.rate = 1e-4f, .beta1 = 0.95f, .beta2 = 0.999f, .most_average_decay = 0.9999f},
+        .on_state = {.batch = 32, .draws = 1, .steps = 150000, .weight_decay = 1e-6f},
+        .with_cameras = {.batch = 32, .draws = 1, .steps = 150000, .weight_decay = 1e-6f},
         .reads_own_wording = true,
     },
 };
@@ -58,11 +53,6 @@ static tops_status find_name(const char *what, const char *wanted, const char *(
     return TOPS_ERROR_ARGUMENT;
 }
 
-#include <stdlib.h>
-#define TUNE(name, field)                                                                          \
-    if (getenv(name))                                                                              \
-        recipe->preset.field = atof(getenv(name));
-
 tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_error *error) {
     int preset, method;
     TRY(find_name("preset", options->preset, preset_name, &preset, error));
@@ -75,13 +65,12 @@ tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_err
         recipe->preset.network.horizon = (int)options->horizon;
     if (options->rate)
         recipe->preset.optimiser.rate = (float)options->rate;
-    TUNE("T_WD", optimiser.weight_decay)
-    TUNE("T_N", state_noise)
-    TUNE("T_HD", history_dropout) TUNE("T_V", network.motion_gain) return TOPS_OK;
+    return TOPS_OK;
 }
 
 void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras) {
     recipe->pace = has_cameras ? recipe->preset.with_cameras : recipe->preset.on_state;
+    recipe->preset.optimiser.weight_decay = recipe->pace.weight_decay;
     if (options->batch)
         recipe->pace.batch = (int)options->batch;
     if (!options->minutes)

@@ -5,10 +5,13 @@
 
 #include <tops/flow.h>
 
+// Without cameras a run makes hundreds of passes over its data, and must be kept from memorising
+// it.
 typedef struct {
     int batch;     // observations in an update
     int draws;     // points on a path for each, which share the cost of encoding it
     int64_t steps; // when no budget is given
+    float dropout, weight_decay;
 } Pace;
 
 typedef struct {

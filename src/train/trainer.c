@@ -38,13 +38,16 @@ tops_status trainer_create(Arena *arena, const Lesson *lesson, Trainer *trainer,
 
     TRY(batch_prepare(trainer, error));
     TRY(flow_standard(arena, chunk_size(network), network->task_count, &trainer->flow, error));
-    NetworkUse use = {recipe->pace.batch, (int64_t)recipe->pace.batch * recipe->pace.draws, false};
+    NetworkUse use = {recipe->pace.batch, (int64_t)recipe->pace.batch * recipe->pace.draws,
+                      .dropout = recipe->pace.dropout};
     return learner_create(arena, lesson->device, network, recipe->preset.optimiser, use,
                           &trainer->learner, error);
 }
 
 tops_status trainer_update(Trainer *trainer, int64_t number, int64_t stage_updates, double progress,
                            double *loss, tops_error *error) {
+    Rng rng = rng_child(recipe_rng(&trainer->lesson->recipe, RANDOM_DROPOUT), number);
+    trainer->learner.batch.dropout_seed = (float)rng_below(&rng, 1 << 24);
     batch_draw(trainer, number);
     return learner_update(&trainer->learner, stage_updates, progress, loss, error);
 }

@@ -7,7 +7,13 @@
 #include "train/samples.h"
 
 // Each use of randomness has its own branch of the seed.
-typedef enum { RANDOM_WEIGHTS, RANDOM_BATCHES, RANDOM_FIT, RANDOM_LANGUAGE } RandomUse;
+typedef enum {
+    RANDOM_WEIGHTS,
+    RANDOM_BATCHES,
+    RANDOM_FIT,
+    RANDOM_LANGUAGE,
+    RANDOM_DROPOUT
+} RandomUse;
 
 static inline Rng recipe_rng(const Recipe *recipe, RandomUse use) {
     return rng_child(rng_new(recipe->seed), use);

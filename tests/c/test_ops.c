@@ -67,15 +67,19 @@ static Op row_case(Maker *m, OpKind kind) {
     op.a = any(m, rows, cols);
     op.b = any(m, rows, cols);
     op.activation = size_up_to(m, 3) - 1;
-    op.accumulate =
-        (kind == OP_GROUP_SUM || kind == OP_NORM_BACKWARD || kind == OP_ACTIVATE_BACKWARD) &&
-        coin(m);
+    op.accumulate = (kind == OP_GROUP_SUM || kind == OP_NORM_BACKWARD ||
+                     kind == OP_ACTIVATE_BACKWARD || kind == OP_DROPOUT) &&
+                    coin(m);
     op.offset = kind == OP_NORM ? 1e-3f : (float)coin(m);
     op.z = dense(m, rows, 1);
     op.c = dense(m, rows, 1);
     if (kind == OP_SCALE_ADD) {
         op.b = maybe(m, groups, cols);
         op.c = coin(m) ? op.y : maybe(m, coin(m) ? groups : rows, cols);
+    } else if (kind == OP_DROPOUT) {
+        op.b = whole_numbers(m, 1, 1, 1 << 24);
+        op.layer = size_up_to(m, 9);
+        op.offset = 0.3f;
     } else if (kind == OP_GROUP_SUM) {
         op.b = maybe(m, rows, cols);
     } else if (kind == OP_ACTIVATE || kind == OP_ACTIVATE_BACKWARD) {

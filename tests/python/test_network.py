@@ -1,9 +1,12 @@
 """Outputs, gradients and optimiser steps against PyTorch, and ResNet-18 against timm."""
 
+import itertools
 import json
 import math
 import subprocess
+from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -45,6 +48,32 @@ def encode(network, stored, sizes):
     return network.encode(stored["state"], images, stored["task"][:, 0].long(), stored["text"])
 
 
+@contextmanager
+def dropping(network, seed):
+    """Gives the twin the masks that ops.h defines, layer by layer as it runs."""
+    layers = itertools.count()
+
+    def drop(_module, _inputs, output):
+        first = (seed * 0x9E3779B9 + next(layers) * 0x85EBCA6B) % 2**32
+        bits = np.arange(output.numel(), dtype=np.uint32) + np.uint32(first)
+        bits = (bits ^ bits >> 16) * np.uint32(0x7FEB352D)
+        bits = (bits ^ bits >> 15) * np.uint32(0x846CA68B)
+        assert abs((bits >= 2**30).mean() - 0.75) < 2 / len(bits) ** 0.5
+        return output * torch.tensor(bits >= 2**30).view(output.shape) / 0.75
+
+    with ExitStack() as hooks:
+        for module in network.modules():
+            if isinstance(module, twin.Mlp):
+                hooks.enter_context(module.activation.register_forward_hook(drop))
+        yield
+
+
+def learning_velocity(network, stored, sizes, update):
+    with dropping(network, update):
+        seen = encode(network, stored, sizes).repeat_interleave(2, 0)
+        return network.velocity(stored["x"], stored["t"], seen)
+
+
 def assert_near(ours, theirs, share=1e-4, name=""):
     """Relative to the tensor's own size, so that a small gradient cannot pass by being small."""
     assert theirs.norm() > 0, name
@@ -72,8 +101,7 @@ def test_learning_agrees_with_pytorch(tmp_path, case, device):
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=5)
     x = stored["x"].requires_grad_()
     for update in range(3):
-        seen = encode(network, stored, sizes).repeat_interleave(2, 0)
-        velocity = network.velocity(x, stored["t"], seen)
+        velocity = learning_velocity(network, stored, sizes, update)
         loss = torch.nn.functional.mse_loss(velocity, stored["target"])
         optimiser.zero_grad()
         loss.backward()
@@ -113,8 +141,7 @@ def test_pretrained_resnet_agrees_with_timm(tmp_path):
     camera.deviation = torch.tensor(model.pretrained_cfg["std"])[:, None, None]
     seen = encode(network, stored, sizes)
 
-    theirs = network.velocity(stored["x"], stored["t"], seen.repeat_interleave(2, 0))
-    assert_near(stored["velocity"], theirs)
+    assert_near(stored["velocity"], learning_velocity(network, stored, sizes, 0))
     packed = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), seen)
     assert_near(stored["packed_velocity"], packed)
     camera.resnet.bn1.running_mean += 0.1  # the comparison can tell

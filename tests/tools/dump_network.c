@@ -102,6 +102,7 @@ static tops_status add_updates(Dump *dump, tops_error *error) {
     float *losses = NEW(dump->arena, float, UPDATES);
     for (int update = 0; update < UPDATES; update++) {
         double loss;
+        learner->batch.dropout_seed = (float)update;
         TRY(learner_update(learner, update, (update + 1) / 5.0, &loss, error));
         losses[update] = (float)loss;
         if (update > 0)
@@ -123,7 +124,8 @@ static tops_status run(Arena *arena, char **words, tops_error *error) {
     TRY(backend_named(words[1], &dump.device.backend, error));
     TRY(network_config_from_json(sizes, &dump.sizes, error));
     TRY(learner_create(arena, dump.device, &dump.sizes, optimiser,
-                       (NetworkUse){OBSERVATIONS, CHUNKS, true}, &dump.learner, error));
+                       (NetworkUse){OBSERVATIONS, CHUNKS, .dropout = 0.25f, .x_gradient = true},
+                       &dump.learner, error));
     TRY(invent_weights(&dump, words[4], error));
     invent_batch(&dump);
     TRY(add_packed_velocity(&dump, error));

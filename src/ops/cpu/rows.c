@@ -164,6 +164,19 @@ static void activate_backward(const void *context, int64_t begin, int64_t end) {
     }
 }
 
+static void dropout(const void *context, int64_t begin, int64_t end) {
+    const Op *op = context;
+    uint32_t seed = (uint32_t)*op->b.data, layer = op->layer;
+    float share = op->offset, gain = 1 / (1 - share);
+    for (int64_t i = begin; i < end; i++) {
+        const float *a = matrix_row(op->a, i);
+        float *y = matrix_row(op->y, i);
+        uint32_t first = (uint32_t)(i * op->y.cols);
+        STORE_ROW(op, y,
+                  a[j] * (dropout_keeps(seed, layer, first + (uint32_t)j, share) ? gain : 0));
+    }
+}
+
 static void gather(const void *context, int64_t begin, int64_t end) {
     const Op *op = context;
     for (int64_t i = begin; i < end; i++)
@@ -254,6 +267,7 @@ const KernelSet FOR_ISA(kernels) = {
             [OP_NORM_BACKWARD] = &(const Kernel){norm_backward, output_rows},
             [OP_ACTIVATE] = &(const Kernel){activate, output_rows},
             [OP_ACTIVATE_BACKWARD] = &(const Kernel){activate_backward, output_rows},
+            [OP_DROPOUT] = &(const Kernel){dropout, output_rows},
             [OP_ATTENTION] = &FOR_ISA(attention),
             [OP_ATTENTION_BACKWARD] = &FOR_ISA(attention_backward),
             [OP_GATHER] = &(const Kernel){gather, output_rows},

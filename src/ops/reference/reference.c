@@ -86,6 +86,14 @@ static void activate_backward(const Op *op) {
     }
 }
 
+static void dropout(const Op *op) {
+    EACH (op->y, i, j) {
+        bool kept = dropout_keeps((uint32_t)*op->b.data, op->layer, (uint32_t)(i * op->y.cols + j),
+                                  op->offset);
+        store(op, i, j, kept ? AT(op->a, i, j) / (1.0 - op->offset) : 0);
+    }
+}
+
 static void attention(const Op *op) {
     for (int64_t index = 0; index < op->z.rows / op->z.cols; index++) {
         Head in = attention_head(op, op->a, index);
@@ -184,6 +192,7 @@ static Formula *const functions[OP_KINDS] = {
     [OP_NORM_BACKWARD] = norm_backward,
     [OP_ACTIVATE] = activate,
     [OP_ACTIVATE_BACKWARD] = activate_backward,
+    [OP_DROPOUT] = dropout,
     [OP_ATTENTION] = attention,
     [OP_ATTENTION_BACKWARD] = attention_backward,
     [OP_GATHER] = gather,
