@@ -59,7 +59,8 @@ static tops_status recall(Selector *selector, const char *instruction, int *plac
         if (memories[*place].last_use < memories[stalest].last_use)
             stalest = *place;
     }
-    Memory *memory = &memories[ *place = stalest];
+    *place = stalest;
+    Memory *memory = &memories[stalest];
     *memory = (Memory){.key = key};
     if (language->model)
         TRY(judge_instruction(language, selector->device, instruction, &memory->verdict,
