@@ -102,6 +102,7 @@ tops_status command_inspect(Arena *arena, char **words, tops_error *error) {
     if (is_policy)
         return inspect_policy(arena, path, arguments.json, error);
     o.data = data_description(&data).data;
+    TRY(orientation_named(data.description.orientation, &o.orientation, error));
     o.json = arguments.json;
     return inspect_dataset(arena, path, &o, error);
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "data/keys.h"
-#include "policy/envelope.h"
+#include "policy/preprocess.h"
 
 typedef struct {
     DataOptions data;
+    Orientation orientation;
     const char *sheet; // the PNG to write, or NULL
     bool check_frames, json;
 } InspectOptions;
@@ -32,4 +33,5 @@ typedef struct {
 // Returns how many episodes it looked at: of very many, the quick check takes a sample.
 int64_t check_footage(const Footage *footage, bool every_frame, json_t **problems);
 
-tops_status write_sheet(const Footage *footage, const char *path, tops_error *error);
+tops_status write_sheet(const Footage *footage, Orientation orientation, const char *path,
+                        tops_error *error);

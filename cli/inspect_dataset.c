@@ -137,7 +137,8 @@ tops_status inspect_dataset(Arena *arena, const char *path, const InspectOptions
     else
         print_checkup(result);
     if (options->sheet && (status == TOPS_OK || footage.cameras.count > 0))
-        TRY(error_context(write_sheet(&footage, options->sheet, error), error, "%s", path));
+        TRY(error_context(write_sheet(&footage, options->orientation, options->sheet, error), error,
+                          "%s", path));
     const char *first = json_string_value(json_array_get(findings.problems, 0));
     return first ? FAIL(error, TOPS_ERROR_DATA, "%s: %s", path, first) : TOPS_OK;
 }

@@ -66,7 +66,8 @@ typedef struct {
     uint8_t *corner;
     int64_t stride, frames;
     ResizeWorkspace workspace;
-    uint8_t tile[TILE][3 * TILE];
+    Orientation orientation;
+    uint8_t resized[TILE * TILE * 3], tile[TILE][3 * TILE];
 } Strip;
 
 static tops_status draw_frame(void *context, int64_t frame, Image image, tops_error *error) {
@@ -76,7 +77,9 @@ static tops_status draw_frame(void *context, int64_t frame, Image image, tops_er
     for (int time = 0; time < SHEET_TIMES; time++) {
         if (spread_over((Range){0, strip->frames}, time, SHEET_TIMES) != frame)
             continue;
-        image_resize(image, TILE, (uint8_t *)strip->tile, &strip->workspace);
+        image_resize(image, TILE, strip->resized, &strip->workspace);
+        preprocess_picture(strip->resized, TILE, strip->orientation, (Offset){0},
+                           (uint8_t *)strip->tile);
         for (int y = 0; y < TILE; y++)
             memcpy(strip->corner + y * strip->stride + 3L * time * (TILE + GAP), strip->tile[y],
                    sizeof strip->tile[y]);
@@ -84,7 +87,8 @@ static tops_status draw_frame(void *context, int64_t frame, Image image, tops_er
     return TOPS_OK;
 }
 
-tops_status write_sheet(const Footage *footage, const char *path, tops_error *error) {
+tops_status write_sheet(const Footage *footage, Orientation orientation, const char *path,
+                        tops_error *error) {
     SCOPED_ARENA(scratch);
     const Dataset *dataset = footage->dataset;
     int episodes = (int)episodes_up_to(footage, SHEET_EPISODES), cameras = footage->cameras.count;
@@ -96,6 +100,7 @@ tops_status write_sheet(const Footage *footage, const char *path, tops_error *er
     Strip *strip = NEW(&scratch, Strip, 1);
     TRY(arena_check(&scratch, error));
     strip->stride = 3L * width;
+    strip->orientation = orientation;
     for (int i = 0; i < episodes; i++) {
         int64_t episode = spread_over(footage->episodes, i, episodes);
         strip->frames = dataset->episodes[episode].frames;

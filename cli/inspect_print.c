@@ -65,6 +65,13 @@ static void print_training(Arena *arena, const json_t *result, const json_t *tra
     print_line("action", 0, 1,
                arena_format(arena, "%s (%s)", text_at(training, "action"),
                             counted(arena, number_at(result, "action_dim"), "number")));
+    size_t index, targets = 0;
+    json_t *action;
+    json_array_foreach (json_object_get(training, "actions"), index, action)
+        targets += text_at(action, "target_for") != NULL;
+    print_line("", 0, 1,
+               arena_format(arena, "%s among them",
+                            counted(arena, (long long)targets, "position target")));
 }
 
 void print_checkup(json_t *result) {

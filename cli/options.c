@@ -149,6 +149,8 @@ const Option *data_option_list(DataArguments *a) {
             {"--action", "KEYS", "what it commands, written the same way", .text = &data->action},
             {"--cameras", "KEYS|none", "what it sees (default: every camera)",
              .text = &data->cameras},
+            {"--orientation", "WAY", "of the pictures: upright, upside-down or rotated",
+             .text = &a->description.orientation},
             {"--episodes", "A:B", "only episodes A to B - 1 of each dataset",
              .text = &data->episodes},
             {"--holdout", "F", "the share of each task's episodes kept for `predict`",

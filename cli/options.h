@@ -43,7 +43,7 @@ typedef struct {
     Texts tasks, renames;
     int64_t action_shift; // -1 until given
     double holdout;       // the same
-    Option list[13];
+    Option list[14];
 } DataArguments;
 
 const Option *data_option_list(DataArguments *arguments);

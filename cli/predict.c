@@ -8,6 +8,7 @@
 #include "base/threads.h"
 #include "policy/runner.h"
 #include "train/samples.h"
+#include "train/seen.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,22 +28,47 @@ typedef struct {
     uint8_t *pictures;
 } Comparison;
 
-// Reads the data as training did, except where the user says otherwise. Naming episodes asks for
-// all of those, and not for the share that was held out.
-static DataOptions choose_options(const tops_policy *policy, Description description) {
-    const json_t *recorded = json_object_get(policy->config, "data");
+// Reads the data as training did, except where the user says otherwise.
+static tops_status load(Arena *arena, Comparison *c, Texts paths, Description description,
+                        tops_error *error) {
+    const tops_policy *policy = c->policy;
     DataOptions *options = &description.data;
-    description.holdout_given |= options->episodes != NULL;
-    description_inherit(&description, policy);
-    options->held_out = options->holdout > 0;
-    if (options->held_out && !options->episodes)
-        options->episodes = json_string_value(json_object_get(recorded, "episodes"));
-    if (!options->task_count && policy->network.task_count == 1 &&
-        json_array_size(json_object_get(recorded, "task"))) {
+    Orientation orientation;
+    TRY(description_inherit(arena, &description, policy, error));
+    TRY(orientation_named(description.orientation, &orientation, error));
+    if (orientation != policy->orientation)
+        return FAIL(error, TOPS_ERROR_DATA, "the policy learned from pictures that are not %s",
+                    description.orientation);
+    c->held_out = options->holdout > 0;
+    options->holdout = 0;
+    options->mix = true; // the policy itself refuses what is far from its demonstrations
+    const json_t *given_tasks = json_object_get(json_object_get(policy->config, "data"), "task");
+    if (!options->task_count && policy->network.task_count == 1 && json_array_size(given_tasks)) {
         options->tasks = &policy->language->wordings[0].text;
         options->task_count = 1;
     }
-    return *options;
+    return demos_load(arena, paths.items, paths.count, options, &c->demos, error);
+}
+
+static tops_status leave_out_seen(Arena *arena, const char *policy_file, Demos *demos,
+                                  tops_error *error) {
+    SCOPED_ARENA(scratch);
+    TensorFile file;
+    SeenEpisodes seen;
+    TRY(tensors_open(&scratch, POLICY_FORMAT, policy_file, &file, error));
+    TRY(seen_load(&scratch, &file, &seen, error));
+    Demo *unseen = NEW(arena, Demo, demos->count);
+    TRY(arena_check(arena, error));
+    int64_t count = 0;
+    for (const Demo *demo = demos->demos; demo < demos->demos + demos->count; demo++)
+        if (!seen_has(seen, demos, demo))
+            unseen[count++] = *demo;
+    demos->demos = unseen;
+    demos->count = count;
+    return count ? TOPS_OK
+                 : FAIL(error, TOPS_ERROR_DATA,
+                        "the policy learned from every one of these episodes: pass --holdout 0 to "
+                        "compare them anyway");
 }
 
 static tops_status prepare(Arena *arena, Comparison *c, tops_error *error) {
@@ -127,7 +153,8 @@ static json_t *describe_errors(const Comparison *c, int64_t row, const char *key
 static json_t *describe(const Comparison *c) {
     json_t *tasks = json_array();
     for (int task = 0; task < c->demos.task_count; task++)
-        json_add(&tasks, describe_errors(c, task, "task", json_string(c->demos.tasks[task])));
+        if (c->counts[task])
+            json_add(&tasks, describe_errors(c, task, "task", json_string(c->demos.tasks[task])));
     json_t *result =
         describe_errors(c, c->demos.task_count, "episodes", json_integer(c->demos.count));
     json_object_update_new(result, json_fields({"held_out", json_boolean(c->held_out)},
@@ -158,10 +185,10 @@ tops_status command_predict(Arena *arena, char **words, tops_error *error) {
     Texts paths = arguments.operands;
     TRY(open_policy(arena, paths.items[0], device.name, &policy, error));
     Comparison c = {.policy = policy};
-    DataOptions options = choose_options(policy, data_description(&data));
-    options.threads = (int)device.threads;
-    c.held_out = options.held_out;
-    TRY(demos_load(arena, paths.items + 1, paths.count - 1, &options, &c.demos, error));
+    data.description.data.threads = (int)device.threads;
+    TRY(load(arena, &c, (Texts){paths.items + 1, paths.count - 1}, data_description(&data), error));
+    if (c.held_out)
+        TRY(leave_out_seen(arena, policy_path(arena, paths.items[0]), &c.demos, error));
     TRY(open_runner(arena, policy, (int)device.threads, seed, &c.runner, error));
     TRY(prepare(arena, &c, error));
 

@@ -93,8 +93,6 @@ tops_status command_train(Arena *arena, char **words, tops_error *error) {
         {"--init", "POLICY", "go on from this policy's weights", .text = &lesson->init},
         {"--forget", .help = "with --init: drop its tasks that the data lacks",
          .flag = &lesson->forget},
-        {"--orientation", "WAY", "of the pictures: upright, upside-down or rotated",
-         .text = &data.description.orientation},
         {"--targets", "WAY", "learn position targets as relative (to the state) or absolute",
          .text = &data.description.targets},
         {"--rotation", "KIND:N", "learn the rotation at number N of the action in 6-D form",

@@ -91,8 +91,9 @@ TOPS_API tops_status tops_runner_select(tops_runner *runner, const char *instruc
 TOPS_API void tops_runner_reset(tops_runner *runner);
 
 // Call once each tick. Writes the next action (A), in the dataset's units. It keeps the previous
-// frame and the current chunk, and plans anew when the chunk is used up or the instruction changes.
-// Inputs that the policy does not need are ignored. `instruction` may be NULL if there is one task.
+// frame and the current chunk, and plans anew when the chunk is used up or the instruction comes to
+// mean another known wording. Inputs that the policy does not need are ignored. `instruction` may
+// be NULL if there is one task.
 TOPS_API tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int count,
                                       const char *instruction, float *action, tops_error *error);
 

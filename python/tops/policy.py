@@ -96,7 +96,9 @@ class Policy:
     ) -> None:
         policy, self._runner = c_void_p(), c_void_p()
         weakref.finalize(self, _release, self._runner, policy).atexit = False
-        _open(os.fsencode(path), device.encode(), policy)
+        if os.path.isdir(path):  # a run
+            path = os.path.join(path, "policy.safetensors")
+        _open(os.fsencode(path), str(device).encode(), policy)
         _create(policy, threads, seed, self._runner)
 
         config: dict[str, Any] = json.loads(_config(policy))

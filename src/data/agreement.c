@@ -63,6 +63,19 @@ static tops_status check_same_cameras(const Excerpt *a, const Excerpt *b, tops_e
     return TOPS_OK;
 }
 
+tops_status check_same_order(const char *const *a, const char *const *b, int count,
+                             tops_error *error) {
+    for (int i = 0; i < count; i++) {
+        if (strcmp(a[i], b[i]) == 0)
+            continue;
+        for (int j = 0; j < count; j++)
+            if (strcmp(a[i], b[j]) == 0 && strcmp(a[j], b[j]) != 0)
+                return FAIL(error, TOPS_ERROR_DATA,
+                            "'%s' is number %d in one and number %d in the other", a[i], i, j);
+    }
+    return TOPS_OK;
+}
+
 static tops_status check_same_keys(const Excerpt *a, const Excerpt *b, SignalName name,
                                    tops_error *error) {
     const Signal *in_a = signal_of(a, name), *in_b = signal_of(b, name);
@@ -78,7 +91,8 @@ static tops_status check_same_keys(const Excerpt *a, const Excerpt *b, SignalNam
                         in_a->parts[i].key, frame_shape_text(shape_a).text, a->path,
                         frame_shape_text(shape_b).text, b->path);
     }
-    return TOPS_OK;
+    return error_context(check_same_order(in_a->names, in_b->names, in_a->size, error), error,
+                         "%s and %s", a->path, b->path);
 }
 
 // The datasets with the least and the most of some measure. Zero says nothing, and is passed over.
@@ -109,17 +123,40 @@ static tops_status check_rates(Excerpts excerpts, tops_error *error) {
     return TOPS_OK;
 }
 
-static double root_mean_square(const Signal *signal, int64_t frames, Range columns) {
+static double root_mean_square(const Signal *signal, Range frames, Range columns) {
     double sum = 0;
-    for (int64_t frame = 0; frame < frames; frame++)
+    for (int64_t frame = frames.begin; frame < frames.end; frame++)
         for (int64_t column = columns.begin; column < columns.end; column++) {
             double value = signal->values[frame * signal->size + column];
             sum += value * value;
         }
-    return sqrt(sum / (frames * (columns.end - columns.begin)));
+    return sqrt(sum / ((frames.end - frames.begin) * (columns.end - columns.begin)));
+}
+
+// In a folder of robomimic files, an episode is named FILE:demo_N.
+static int file_name_length(const Take *take) {
+    const char *end = strstr(take->name, ":demo_");
+    return end ? (int)(end - take->name) : 0;
+}
+
+// Each such file was recorded apart, and so counts as a dataset does.
+static void add_sizes(Arena *arena, const Excerpt *excerpt, SignalName name, Range columns,
+                      Spread *sizes) {
+    const Take *first = excerpt->takes, *end = first + excerpt->count;
+    for (const Take *take = first; take < end; take++) {
+        int length = file_name_length(first);
+        if (take + 1 < end && (length == 0 || strncmp(take[1].name, first->name, length + 1) == 0))
+            continue;
+        Range frames = {first->demo.start, take->demo.start + take->demo.frames};
+        spread_add(
+            sizes, root_mean_square(signal_of(excerpt, name), frames, columns),
+            arena_format(arena, "%s%s%.*s", excerpt->path, length ? "/" : "", length, first->name));
+        first = take + 1;
+    }
 }
 
 static tops_status check_units(Excerpts excerpts, SignalName name, tops_error *error) {
+    SCOPED_ARENA(scratch);
     const Signal *first = signal_of(&excerpts.items[0], name);
     Range columns = {0, 0};
     for (const Part *part = first->parts; part < first->parts + first->part_count; part++) {
@@ -127,8 +164,8 @@ static tops_status check_units(Excerpts excerpts, SignalName name, tops_error *e
         Spread sizes = {0};
         for (const Excerpt *excerpt = excerpts.items; excerpt < excerpts.items + excerpts.count;
              excerpt++)
-            spread_add(&sizes, root_mean_square(signal_of(excerpt, name), excerpt->frames, columns),
-                       excerpt->path);
+            add_sizes(&scratch, excerpt, name, columns, &sizes);
+        TRY(arena_check(&scratch, error));
         if (sizes.most > OTHER_UNITS_RATIO * sizes.least)
             return FAIL(error, TOPS_ERROR_DATA,
                         "key '%s' is typically %.3g in %s but %.3g in %s, as if their units "

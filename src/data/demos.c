@@ -52,7 +52,7 @@ static tops_status number_tasks(Excerpts excerpts, TaskTable *tasks, tops_error 
     return TOPS_OK;
 }
 
-// Leaves the takes on the wanted side of the holdout, with only their own tasks numbered.
+// Leaves the takes that are not held out, with only their own tasks numbered.
 static tops_status keep_share(Excerpts excerpts, const DataOptions *options, TaskTable *tasks,
                               tops_error *error) {
     TRY(number_tasks(excerpts, tasks, error));
@@ -60,15 +60,11 @@ static tops_status keep_share(Excerpts excerpts, const DataOptions *options, Tas
     for (Excerpt *excerpt = excerpts.items; excerpt < excerpts.items + excerpts.count; excerpt++) {
         int64_t kept = 0;
         for (int64_t i = 0; i < excerpt->count; i++)
-            if (excerpt->takes[i].is_held_out == options->held_out)
+            if (!excerpt->takes[i].is_held_out)
                 excerpt->takes[kept++] = excerpt->takes[i];
         excerpt->count = kept;
     }
-    TRY(number_tasks(excerpts, tasks, error));
-    if (tasks_count(tasks) == 0)
-        return FAIL(error, TOPS_ERROR_DATA,
-                    "no episode is held out: that needs --holdout, and a task with two episodes");
-    return TOPS_OK;
+    return number_tasks(excerpts, tasks, error);
 }
 
 static tops_status join_episodes(Arena *arena, Excerpts excerpts, const TaskTable *tasks,
@@ -207,16 +203,17 @@ static tops_status load(Arena *arena, const char *const *paths, int path_count,
 
     Excerpts excerpts = {path_count, NEW(&scratch, Excerpt, path_count)};
     TRY(arena_check(&scratch, error));
-    *demos = (Demos){.fps = options->fps};
+    *demos = (Demos){0};
     for (int i = 0; i < path_count; i++) {
         ExcerptRequest request = {options, episodes, tasks_given(options, i),
                                   &tasks,  decode,   arena};
         TRY(excerpt_load(&scratch, paths[i], request, &excerpts.items[i], error));
         if (!options->keep_idle)
             TRY(idle_trim(&excerpts.items[i], options->image_side, error));
-        if (demos->fps == 0)
-            demos->fps = excerpts.items[i].fps;
+        if (demos->declared_fps == 0)
+            demos->declared_fps = excerpts.items[i].fps;
     }
+    demos->fps = options->fps ? options->fps : demos->declared_fps;
     TRY(check_agreement(excerpts, options->mix, error));
     TRY(tasks_rename(&tasks, options, error));
     TRY(keep_share(excerpts, options, &tasks, error));

@@ -12,13 +12,13 @@ typedef struct {
     int task_count;
     const char *const *renames; // "OLD=NEW"; tasks given one name merge
     int rename_count;
+    bool renames_recorded; // they are an earlier run's, and some may find no task here
     double fps;
     int action_shift; // the action that follows frame t is in row t + action_shift
     bool mix;         // accept datasets whose units or rates disagree
 
     bool keep_idle; // do not trim motionless starts
-    double holdout; // this share of each task's episodes is set apart
-    bool held_out;  // load that share, and not the rest
+    double holdout; // this share of each task's episodes is left out
 
     int image_side; // cameras are cached as squares of this size; 0 to choose them but not decode
     const char *cache; // the folder of caches; NULL for $TOPS_CACHE, or the user's cache folder
@@ -72,6 +72,7 @@ typedef struct {
     int task_count;
     const char *const *tasks; // in order of first appearance; "" only if it is the one task
     double fps;               // 0 if unknown
+    double declared_fps;      // the data's own, whatever the options say
     uint64_t fingerprint;     // of everything above that training depends on; not of the paths
     int warning_count;
     const char *const *warnings; // what looks wrong but may be right, for the user to see
@@ -90,6 +91,10 @@ typedef struct {
 // TOPS_ERROR_ARGUMENT; one that does not fit the data is TOPS_ERROR_DATA.
 tops_status demos_load(Arena *arena, const char *const *paths, int path_count,
                        const DataOptions *options, Demos *demos, tops_error *error);
+
+// Fails if the two lists name the same numbers in another order. Other names are no evidence.
+tops_status check_same_order(const char *const *a, const char *const *b, int count,
+                             tops_error *error);
 
 // Starts reading these frames of every camera from the disk, and does not wait. Call it for a whole
 // batch before touching its pixels: frames that are not in memory otherwise come a page at a time.

@@ -72,14 +72,15 @@ static tops_status fail_unknown_task(const TaskTable *table, const char *rename,
     return TOPS_ERROR_DATA;
 }
 
-static tops_status add_rename(TaskTable *table, const char *rename, tops_error *error) {
+static tops_status add_rename(TaskTable *table, const char *rename, bool is_recorded,
+                              tops_error *error) {
     // Texts may hold "=" themselves, so the split is the last that has a task before it.
     const char *split = NULL;
     for (const char *at = strchr(rename, '='); at; at = strchr(at + 1, '='))
         if (json_object_getn(table->seen, rename, at - rename))
             split = at;
     if (!split)
-        return fail_unknown_task(table, rename, error);
+        return is_recorded ? TOPS_OK : fail_unknown_task(table, rename, error);
     int length = (int)(split - rename);
     const char *text = split + 1;
     if (json_object_getn(table->renames, rename, length))
@@ -93,7 +94,7 @@ static tops_status add_rename(TaskTable *table, const char *rename, tops_error *
 
 tops_status tasks_rename(TaskTable *table, const DataOptions *options, tops_error *error) {
     for (int i = 0; i < options->rename_count; i++)
-        TRY(add_rename(table, options->renames[i], error));
+        TRY(add_rename(table, options->renames[i], options->renames_recorded, error));
     return TOPS_OK;
 }
 

@@ -38,6 +38,6 @@ tops_status coding_load(Arena *arena, const TensorFile *file, const Envelope *en
 // `state` is the frame from which the chunk is planned, in the dataset's units.
 void coding_encode(const Coding *coding, const float *state, const float *action, float *code);
 
-// Overwrites `code`. `before` is the action before this one in the chunk, or NULL.
+// Overwrites `code`. `before` is the action before this one, or NULL.
 void coding_decode(const Coding *coding, const Envelope *envelope, const float *state,
                    const float *before, float *code, float *action);

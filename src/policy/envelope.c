@@ -84,14 +84,17 @@ static float span(const Extent *extent, int i) {
     return fmaxf(extent->high[i] - extent->low[i], 2 * extent->scale[i]);
 }
 
-// Far is a whole span beyond the range. A number that hardly moved would be refused for a nudge,
-// so it is given a share of the widest span beside it. Wrong units still trip one of them.
+// Far is a whole span beyond the range. A number that moved little would be refused for a nudge, so
+// it gets up to a quarter of the widest span beside it. Their units may differ, though, so only one
+// that stood still gets more than ten times its own.
 int extent_find_stranger(const Extent *extent, int first, int count, const float *values) {
     float widest = 0;
     for (int i = first; i < first + count; i++)
         widest = fmaxf(widest, span(extent, i));
     for (int i = first; i < first + count; i++) {
-        float margin = fmaxf(span(extent, i), widest / 4);
+        bool stood_still = extent->high[i] - extent->low[i] < extent->scale[i];
+        float borrowed = stood_still ? widest / 4 : fminf(widest / 4, 10 * span(extent, i));
+        float margin = fmaxf(span(extent, i), borrowed);
         if (values[i] < extent->low[i] - margin || values[i] > extent->high[i] + margin)
             return i;
     }
@@ -103,13 +106,31 @@ void envelope_limit_jump(const Envelope *envelope, const float *last, float *act
         action[j] = clamp(action[j], last[j] - envelope->jump[j], last[j] + envelope->jump[j]);
 }
 
-int envelope_limit_start(const Envelope *envelope, const float *state, float *action) {
+void envelope_limit_lead(const Envelope *envelope, const float *state, float *action) {
     for (int j = 0; j < envelope->action.size; j++) {
-        if (envelope->follows[j] < 0)
-            continue;
-        float here = state[envelope->follows[j]];
-        action[j] = clamp(action[j], here - envelope->lead[j], here + envelope->lead[j]);
-        if (action[j] < envelope->action.low[j] || action[j] > envelope->action.high[j])
+        int i = envelope->follows[j];
+        if (i >= 0)
+            action[j] =
+                clamp(action[j], state[i] - envelope->lead[j], state[i] + envelope->lead[j]);
+    }
+}
+
+int envelope_find_unreachable(const Envelope *envelope, const float *state) {
+    for (int j = 0; j < envelope->action.size; j++) {
+        int i = envelope->follows[j];
+        if (i >= 0 && (state[i] + envelope->lead[j] < envelope->action.low[j] ||
+                       state[i] - envelope->lead[j] > envelope->action.high[j]))
+            return j;
+    }
+    return -1;
+}
+
+// Generous, because a real arm lags and is pushed about.
+int envelope_find_strayed(const Envelope *envelope, const float *state, const float *last) {
+    for (int j = 0; j < envelope->action.size; j++) {
+        int i = envelope->follows[j];
+        if (i >= 0 && fabsf(last[j] - state[i]) >
+                          fmaxf(4 * envelope->lead[j], span(&envelope->action, j) / 10))
             return j;
     }
     return -1;

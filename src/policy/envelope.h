@@ -15,7 +15,7 @@ typedef struct {
     Extent state, action;
     const float *jump;      // (A) the largest change from one tick to the next
     const int32_t *follows; // (A) for a position target, the number of the state it drives; or -1
-    const float *lead;      // (A) how far such a target may be from that number on the first tick
+    const float *lead;      // (A) how far such a target may be from that number
 } Envelope;
 
 void envelope_save(const Envelope *envelope, TensorFile *file);
@@ -33,6 +33,11 @@ int extent_find_stranger(const Extent *extent, int first, int count, const float
 // Keeps an action from jumping further from the last one than the demonstrations did.
 void envelope_limit_jump(const Envelope *envelope, const float *last, float *action);
 
-// The same for the first action of an episode, from where the arm is. Returns the number of the
-// action whose whole range is out of reach, or -1.
-int envelope_limit_start(const Envelope *envelope, const float *state, float *action);
+// Keeps each position target from leading the arm by more than it did in the demonstrations.
+void envelope_limit_lead(const Envelope *envelope, const float *state, float *action);
+
+// A position target whose whole range is beyond that lead, or -1.
+int envelope_find_unreachable(const Envelope *envelope, const float *state);
+
+// A position target that the arm is nowhere near having followed, or -1.
+int envelope_find_strayed(const Envelope *envelope, const float *state, const float *last);

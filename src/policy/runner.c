@@ -169,8 +169,9 @@ static const float *present_state(const tops_runner *self) {
     return self->frames.state + (OBSERVED_FRAMES - 1L) * self->policy->network.state_size;
 }
 
-// From the source sample in `x`, under `frames`, to `chunk`.
-static tops_status plan(tops_runner *self, Choice choice, tops_error *error) {
+// From the source sample in `x`, under `frames`, to `chunk`. `before` is the last action sent, if
+// any.
+static tops_status plan(tops_runner *self, Choice choice, const float *before, tops_error *error) {
     const tops_policy *policy = self->policy;
     const Coding *coding = &policy->coding;
     TRY(observe(self, choice, error));
@@ -179,7 +180,7 @@ static tops_status plan(tops_runner *self, Choice choice, tops_error *error) {
     float *action = self->chunk;
     for (int64_t row = 0; row < policy->network.horizon; row++, action += coding->action_size) {
         coding_decode(coding, &policy->envelope, present_state(self),
-                      row ? action - coding->action_size : NULL, self->x + row * coding->size,
+                      row ? action - coding->action_size : before, self->x + row * coding->size,
                       action);
         if (!all_finite(action, coding->action_size))
             return FAIL(error, TOPS_ERROR_NUMERIC, "the network's output is not finite");
@@ -204,27 +205,41 @@ tops_status tops_runner_predict(tops_runner *runner, const tops_input *inputs, i
         memcpy(runner->x, source, size * sizeof(float));
     else
         return FAIL(error, TOPS_ERROR_ARGUMENT, "the source sample is not finite");
-    TRY(plan(runner, choice, error));
+    TRY(plan(runner, choice, NULL, error));
     memcpy(chunk, runner->chunk, policy->network.horizon * action_bytes(policy));
     return TOPS_OK;
 }
 
-static tops_status limit_motion(const tops_runner *self, const float *state, float *action,
-                                tops_error *error) {
+// Refuses an arm for which no action keeps to the limits.
+static tops_status check_arm(const tops_runner *self, tops_error *error) {
     const tops_policy *policy = self->policy;
     const Envelope *envelope = &policy->envelope;
-    if (self->episode.ticks > 0) {
-        envelope_limit_jump(envelope, self->episode.action, action);
-        return TOPS_OK;
-    }
-    int j = envelope_limit_start(envelope, state, action);
+    const float *state = present_state(self), *last = self->episode.action;
+    int j = self->episode.ticks ? envelope_find_strayed(envelope, state, last)
+                                : envelope_find_unreachable(envelope, state);
     if (j < 0)
         return TOPS_OK;
+    int i = envelope->follows[j];
+    if (self->episode.ticks)
+        return FAIL(
+            error, TOPS_ERROR_OBSERVATION,
+            "%s is %g, far from the %g that it was last sent to: if the arm was moved or a new "
+            "episode has begun, call reset",
+            policy->state_names[i], state[i], last[j]);
     return FAIL(error, TOPS_ERROR_OBSERVATION,
                 "%s is %g, too far from its demonstrated targets (%g to %g) to start without a "
                 "jump: move the arm nearer",
-                policy->state_names[envelope->follows[j]], state[envelope->follows[j]],
-                envelope->action.low[j], envelope->action.high[j]);
+                policy->state_names[i], state[i], envelope->action.low[j],
+                envelope->action.high[j]);
+}
+
+// Where the limits disagree, the later ones win.
+static void limit_motion(const tops_runner *self, float *action) {
+    const Envelope *envelope = &self->policy->envelope;
+    envelope_limit_lead(envelope, present_state(self), action);
+    extent_clamp(&envelope->action, action);
+    if (self->episode.ticks)
+        envelope_limit_jump(envelope, self->episode.action, action);
 }
 
 tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int count,
@@ -238,17 +253,19 @@ tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int 
     TRY(observation_read(&runner->observer, inputs, count, episode->ticks ? &episode->frames : NULL,
                          &runner->frames, error));
 
+    TRY(check_arm(runner, error));
+
     if (episode->ticks == 0 || episode->next == policy->executed ||
         choice.wording != episode->wording) {
         draw_source(runner, choice.task, episode->chunks);
-        TRY(plan(runner, choice, error));
+        TRY(plan(runner, choice, episode->ticks ? episode->action : NULL, error));
         memcpy(episode->chunk, runner->chunk, policy->network.horizon * action_bytes(policy));
         episode->wording = choice.wording;
         episode->next = 0;
     }
     memcpy(runner->action, episode->chunk + (int64_t)episode->next * policy->coding.action_size,
            action_bytes(policy));
-    TRY(limit_motion(runner, present_state(runner), runner->action, error)); // fails only at first
+    limit_motion(runner, runner->action);
 
     episode->chunks += episode->next == 0;
     episode->next++;

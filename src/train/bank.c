@@ -21,6 +21,14 @@ tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_upda
     Sample *samples;
     TRY(samples_spread(arena, &lesson->demos, images_for_each_task(trainer, warm_up_updates),
                        &samples, &count, error));
+    // In random order, so that a bank that is cut short is still an even sample.
+    Rng rng = recipe_rng(&lesson->recipe, RANDOM_BANK);
+    for (int64_t i = count - 1; i > 0; i--) {
+        int64_t other = rng_below(&rng, i + 1);
+        Sample kept = samples[i];
+        samples[i] = samples[other];
+        samples[other] = kept;
+    }
     *bank = (Bank){.samples = samples,
                    .trainer = trainer,
                    .x = NEW(arena, float, batch * size),

@@ -20,7 +20,7 @@ typedef struct {
 tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_updates, Bank *bank,
                       tops_error *error);
 
-// Reverses the next batch. Call it until `done` reaches the count.
+// Reverses the next batch. Call it until `done` reaches the count, or lower the count to `done`.
 tops_status bank_advance(Bank *bank, tops_error *error);
 
 // Kept for diagnostics: nothing else can recover the warm-up's view once training has gone on.

@@ -122,8 +122,9 @@ static tops_status measure_spreads(Arena *scratch, const Demos *demos, Coding co
 }
 
 // With `earlier`, its scaling is kept as far as it can be.
-static tops_status choose_scaling(Arena *arena, const Demos *demos, const Coding *earlier,
-                                  int horizon, Coding *coding, tops_error *error) {
+static tops_status choose_scaling(Arena *arena, const Demos *demos, const Envelope *envelope,
+                                  const Coding *earlier, int horizon, Coding *coding,
+                                  tops_error *error) {
     if ((int64_t)horizon * coding->size > MAX_CHUNK_SIZE)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "a chunk of %d actions of %d numbers is over the limit of %d: lower --horizon",
@@ -144,8 +145,10 @@ static tops_status choose_scaling(Arena *arena, const Demos *demos, const Coding
             float usual = fmaxf(2 * (float)sqrt(spreads[k].mean_square), fmaxf(-low, high) / 4);
             scaling = scaling_of(-usual, usual);
         }
+        // A joint that hardly moves must not have the noise on its state magnified into its target.
+        float least = coding->base[k] < 0 ? 0 : 0.05f * envelope->state.scale[coding->base[k]];
         centre[k] = scaling.centre;
-        scale[k] = scaling.scale;
+        scale[k] = fmaxf(scaling.scale, least);
     }
     coding->centre = centre;
     coding->scale = scale;
@@ -157,13 +160,13 @@ tops_status coding_measure(Arena *arena, const Demos *demos, const Envelope *env
                            Coding *coding, tops_error *error) {
     TRY(choose_rotations(arena, demos, description, coding, error));
     TRY(choose_bases(arena, envelope, description->targets, relative, coding, error));
-    return choose_scaling(arena, demos, NULL, horizon, coding, error);
+    return choose_scaling(arena, demos, envelope, NULL, horizon, coding, error);
 }
 
-tops_status coding_inherit(Arena *arena, const Demos *demos, const Coding *earlier, int horizon,
-                           Coding *coding, tops_error *error) {
+tops_status coding_inherit(Arena *arena, const Demos *demos, const Envelope *envelope,
+                           const Coding *earlier, int horizon, Coding *coding, tops_error *error) {
     *coding = *earlier;
     for (int i = 0; i < coding->rotation_count; i++)
         TRY(check_rotation(demos, coding->rotations[i], error));
-    return choose_scaling(arena, demos, earlier, horizon, coding, error);
+    return choose_scaling(arena, demos, envelope, earlier, horizon, coding, error);
 }

@@ -9,5 +9,5 @@ tops_status coding_measure(Arena *arena, const Demos *demos, const Envelope *env
                            Coding *coding, tops_error *error);
 
 // An earlier policy's coding, for new demonstrations.
-tops_status coding_inherit(Arena *arena, const Demos *demos, const Coding *earlier, int horizon,
-                           Coding *coding, tops_error *error);
+tops_status coding_inherit(Arena *arena, const Demos *demos, const Envelope *envelope,
+                           const Coding *earlier, int horizon, Coding *coding, tops_error *error);

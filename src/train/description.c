@@ -12,8 +12,9 @@ json_t *description_to_json(const Description *description, const Demos *demos) 
         {"cameras", json_string(demos->camera_spec)},
         {"orientation", json_text_or_null(description->orientation)},
         {"action_shift", json_integer(data->action_shift)}, {"fps", json_real_or_null(data->fps)},
+        {"declared_fps", json_real_or_null(demos->declared_fps)},
         {"task", json_texts(data->tasks, data->task_count)},
-        {"episodes", json_text_or_null(data->episodes)},
+        {"rename", json_texts(data->renames, data->rename_count)},
         {"keep_idle", json_boolean(data->keep_idle)}, {"holdout", json_real(data->holdout)});
 }
 
@@ -22,7 +23,20 @@ static void inherit_text(const char **option, const json_t *recorded, const char
         *option = json_string_value(json_object_get(recorded, key));
 }
 
-void description_inherit(Description *description, const tops_policy *policy) {
+static tops_status inherit_renames(Arena *arena, const json_t *recorded, DataOptions *data,
+                                   tops_error *error) {
+    const char **renames = NEW(arena, const char *, json_array_size(recorded));
+    TRY(arena_check(arena, error));
+    for (size_t i = 0; i < json_array_size(recorded); i++)
+        if (json_is_string(json_array_get(recorded, i)))
+            renames[data->rename_count++] = json_string_value(json_array_get(recorded, i));
+    data->renames = renames;
+    data->renames_recorded = true;
+    return TOPS_OK;
+}
+
+tops_status description_inherit(Arena *arena, Description *description, const tops_policy *policy,
+                                tops_error *error) {
     const json_t *recorded = json_object_get(policy->config, "data");
     DataOptions *data = &description->data;
     inherit_text(&data->state, recorded, "state");
@@ -37,6 +51,9 @@ void description_inherit(Description *description, const tops_policy *policy) {
         data->fps = json_number_value(json_object_get(recorded, "fps"));
     data->keep_idle |= json_is_true(json_object_get(recorded, "keep_idle"));
     data->image_side = policy->network.image_side;
+    return data->rename_count
+               ? TOPS_OK
+               : inherit_renames(arena, json_object_get(recorded, "rename"), data, error);
 }
 
 static bool part_fits(const Part *part, const tops_input *input) {
@@ -70,5 +87,10 @@ tops_status check_demos_fit(const Demos *demos, const tops_policy *policy, tops_
                 "the data's camera '%s' is not the policy's '%s', by its name or its aspect ratio",
                 camera->key, cameras[i].key);
     }
-    return TOPS_OK;
+    tops_status status =
+        check_same_order(demos->state.names, policy->state_names, demos->state.size, error);
+    if (status == TOPS_OK)
+        status =
+            check_same_order(demos->action.names, policy->action_names, demos->action.size, error);
+    return error_context(status, error, "the data and the policy");
 }

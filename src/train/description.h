@@ -16,7 +16,8 @@ typedef struct {
 } Description;
 
 // Fills in what was not given from the policy, and borrows from it.
-void description_inherit(Description *description, const tops_policy *policy);
+tops_status description_inherit(Arena *arena, Description *description, const tops_policy *policy,
+                                tops_error *error);
 
 json_t *description_to_json(const Description *description, const Demos *demos);
 

@@ -65,6 +65,8 @@ tops_status trainer_export(const Trainer *trainer, int64_t updates, Arena *arena
     envelope_save(&trainer->envelope, file);
     coding_save(&trainer->coding, file);
     language_save(trainer->lesson->language, file);
+    const Parent *parent = trainer->lesson->parent;
+    seen_save(&trainer->lesson->demos, parent ? parent->seen : (SeenEpisodes){0}, file);
     flow_save(trainer->flow, file);
     return arena_check(arena, error);
 }

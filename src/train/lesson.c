@@ -72,10 +72,12 @@ tops_status lesson_prepare(Arena *arena, const LessonOptions *options, Lesson *l
     Parent *parent = NULL;
     if (options->init) {
         TRY(parent_open(arena, options->init, &parent, error));
-        TRY(parent_guide(parent, &options->recipe, lesson, error));
+        TRY(parent_guide(arena, parent, &options->recipe, lesson, error));
     } else {
         TRY(recipe_choose(&options->recipe, &lesson->recipe, error));
     }
+    if (options->forget && !parent)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "--forget goes with --init");
     Orientation orientation; // a slip here should not wait for the cameras to be decoded
     TRY(orientation_named(lesson->description.orientation, &orientation, error));
 

@@ -11,7 +11,8 @@ tops_status parent_open(Arena *arena, const char *path, Parent **parent, tops_er
     TRY(tensors_open(arena, POLICY_FORMAT, path, &self->file, error));
     TRY(error_context(policy_from_tensors(&self->file, backend, &self->policy, error), error,
                       "cannot load %s", path));
-    return policy_keep(arena, self->policy, error);
+    TRY(policy_keep(arena, self->policy, error));
+    return seen_load(arena, &self->file, &self->seen, error);
 }
 
 static tops_status fail_to_change(const char *option, tops_error *error) {
@@ -19,8 +20,8 @@ static tops_status fail_to_change(const char *option, tops_error *error) {
                 "--init keeps the policy's %s: leave that option out, or train afresh", option);
 }
 
-tops_status parent_guide(const Parent *parent, const RecipeOptions *options, Lesson *lesson,
-                         tops_error *error) {
+tops_status parent_guide(Arena *arena, const Parent *parent, const RecipeOptions *options,
+                         Lesson *lesson, tops_error *error) {
     const tops_policy *policy = parent->policy;
     RecipeOptions inherited = *options;
     inherited.preset = policy->preset;
@@ -30,25 +31,32 @@ tops_status parent_guide(const Parent *parent, const RecipeOptions *options, Les
         return fail_to_change("--horizon", error);
     TRY(recipe_choose(&inherited, &lesson->recipe, error));
     lesson->recipe.preset.network = policy->network;
-    description_inherit(&lesson->description, policy);
-    return TOPS_OK;
+    return description_inherit(arena, &lesson->description, policy, error);
+}
+
+static bool rates_differ(double a, double b) {
+    return a && b && fabs(a / b - 1) > 0.01;
 }
 
 static tops_status check_same_reading(const Parent *parent, const Lesson *lesson,
                                       tops_error *error) {
     const tops_policy *policy = parent->policy;
     const Demos *demos = &lesson->demos;
-    Description recorded = {0};
-    description_inherit(&recorded, policy);
-    if (!recorded.data.state || strcmp(recorded.data.state, demos->state.spec) != 0)
+    const char *state = "", *action = "";
+    json_t *recorded = json_object_get(policy->config, "data");
+    json_unpack(recorded, "{s:s, s:s}", "state", &state, "action", &action);
+    if (strcmp(state, demos->state.spec) != 0)
         return fail_to_change("--state", error);
-    if (!recorded.data.action || strcmp(recorded.data.action, demos->action.spec) != 0)
+    if (strcmp(action, demos->action.spec) != 0)
         return fail_to_change("--action", error);
-    if (policy->fps && demos->fps && fabs(demos->fps / policy->fps - 1) > 0.01 &&
-        !lesson->description.data.mix)
+    // An inherited --fps corrects the rate that the earlier data declared, and no other.
+    double declared = json_number_value(json_object_get(recorded, "declared_fps"));
+    bool is_as_before = !rates_differ(demos->declared_fps, declared ? declared : policy->fps) ||
+                        !rates_differ(demos->declared_fps, policy->fps);
+    if ((rates_differ(demos->fps, policy->fps) || !is_as_before) && !lesson->description.data.mix)
         return FAIL(error, TOPS_ERROR_DATA,
                     "the policy runs at %g Hz, and the data at %g: pass --mix to go on from it",
-                    policy->fps, demos->fps);
+                    policy->fps, is_as_before ? demos->fps : demos->declared_fps);
     return check_demos_fit(demos, policy, error);
 }
 
@@ -61,7 +69,8 @@ static json_t *index_wordings(Arena *arena, const Wording *wordings, int count) 
     return tasks;
 }
 
-// Two tasks are the same if they share a wording, which holds through a renaming.
+// Two tasks are the same if they share a wording, which holds through a renaming. A task that had
+// no text is known by its episodes.
 tops_status parent_match(Arena *arena, Parent *parent, const Lesson *lesson, bool forget,
                          tops_error *error) {
     TRY(check_same_reading(parent, lesson, error));
@@ -80,16 +89,19 @@ tops_status parent_match(Arena *arena, Parent *parent, const Lesson *lesson, boo
         if (tasks[w->task] < 0)
             tasks[w->task] = (int32_t)json_integer_value(match);
     }
+    for (const Demo *demo = demos->demos; demo < demos->demos + demos->count; demo++)
+        if (!*known->wordings[0].text && seen_has(parent->seen, demos, demo)) {
+            goes_on[0] = true;
+            tasks[demo->task] = 0;
+        }
     parent->tasks = tasks;
-    bool had_no_text =
-        !*known->wordings[0].text; // its one task must be given a name to have company
-    for (int task = 0; task < known->task_count && !forget && !had_no_text; task++)
+    for (int task = 0; task < known->task_count && !forget; task++)
         if (!goes_on[task])
             return FAIL(
                 error, TOPS_ERROR_DATA,
                 "the policy knows '%.300s', and would forget it without its demonstrations: give "
                 "the earlier data too, or pass --forget",
-                known->wordings[task].text);
+                *known->wordings[task].text ? known->wordings[task].text : "a task without text");
     return TOPS_OK;
 }
 
@@ -105,7 +117,7 @@ tops_status parent_add_wordings(const Parent *parent, int task_count, Wording *w
         if (parent->tasks[task] >= 0)
             successors[parent->tasks[task]] = task;
     for (const Wording *w = known->wordings; w < known->wordings + known->wording_count; w++)
-        if (successors[w->task] >= 0 && !json_object_get(present, w->text))
+        if (*w->text && successors[w->task] >= 0 && !json_object_get(present, w->text))
             wordings[(*count)++] = (Wording){w->text, successors[w->task]};
     return TOPS_OK;
 }

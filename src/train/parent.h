@@ -6,8 +6,8 @@
 tops_status parent_open(Arena *arena, const char *path, Parent **parent, tops_error *error);
 
 // Chooses the lesson's recipe and completes its description, refusing what the weights cannot do.
-tops_status parent_guide(const Parent *parent, const RecipeOptions *options, Lesson *lesson,
-                         tops_error *error);
+tops_status parent_guide(Arena *arena, const Parent *parent, const RecipeOptions *options,
+                         Lesson *lesson, tops_error *error);
 
 // Once the demonstrations are loaded. Unless `forget` is set, each of its tasks must be among them.
 tops_status parent_match(Arena *arena, Parent *parent, const Lesson *lesson, bool forget,

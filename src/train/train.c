@@ -142,8 +142,12 @@ static tops_status learn(Job *job, tops_error *error) {
 
 static tops_status reverse(Job *job, Arena *arena, Bank *bank, tops_error *error) {
     TRY(bank_plan(arena, &job->trainer, job->at.updates, bank, error));
+    // A short budget must be left for the continuation, even at the price of a smaller bank.
+    double end = job->lesson.recipe.minutes ? now(job) + (deadline(job) - now(job)) / 4 : INFINITY;
     while (bank->done < bank->images.count) {
         TRY(bank_advance(bank, error));
+        if (now(job) >= end)
+            bank->images.count = bank->done;
         if (!report(job, STAGE_REVERSAL, (double)bank->done / (double)bank->images.count))
             return interrupted(job, error);
     }

@@ -19,8 +19,8 @@ static tops_status measure(Trainer *trainer, tops_error *error) {
     const tops_policy *parent = lesson->parent->policy;
     TRY(envelope_inherit(arena, &parent->envelope, lesson->description.data.mix, &trainer->envelope,
                          error));
-    return coding_inherit(arena, demos, &parent->coding, preset->network.horizon, &trainer->coding,
-                          error);
+    return coding_inherit(arena, demos, &trainer->envelope, &parent->coding,
+                          preset->network.horizon, &trainer->coding, error);
 }
 
 tops_status trainer_create(Arena *arena, const Lesson *lesson, Trainer *trainer,

@@ -5,6 +5,7 @@
 #include "train/description.h"
 #include "train/recipe.h"
 #include "train/samples.h"
+#include "train/seen.h"
 
 // Each use of randomness has its own branch of the seed.
 typedef enum {
@@ -12,7 +13,8 @@ typedef enum {
     RANDOM_BATCHES,
     RANDOM_FIT,
     RANDOM_LANGUAGE,
-    RANDOM_DROPOUT
+    RANDOM_DROPOUT,
+    RANDOM_BANK
 } RandomUse;
 
 static inline Rng recipe_rng(const Recipe *recipe, RandomUse use) {
@@ -23,6 +25,7 @@ static inline Rng recipe_rng(const Recipe *recipe, RandomUse use) {
 typedef struct {
     TensorFile file;
     tops_policy *policy;
+    SeenEpisodes seen;
     const int32_t *tasks; // for each task of the demonstrations, its number in the policy, or -1
 } Parent;
 

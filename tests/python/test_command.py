@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command import FAST, SHARED, TASKS, fails, reaching, run, tops, train, write_tasks
+from writers import write_hdf5
 
 from tops import Policy
 
@@ -81,13 +83,27 @@ def test_predict_uses_the_episodes_that_were_held_out(tmp_path):
     data = write_tasks(tmp_path, 8)
     path = train(*data, "--holdout", 0.25, "--text-model", "none", out=tmp_path / "run")
     assert Policy(path).config["training"]["episodes"] == 12
-    for options, expected in [
-        ([], (4, True)),
-        (["--holdout", 0], (16, False)),
-        (["--episodes", ":3"], (6, False)),
+    fresh = write_hdf5(tmp_path / "fresh.hdf5", reaching(5, seed=9), task=next(iter(TASKS)))
+    for arguments, expected in [
+        (data, (4, True)),
+        ([*data, "--holdout", 0.5], (4, True)),
+        ([*data, "--holdout", 0], (16, False)),
+        ([data[1], fresh], (2 + 5, True)),
     ]:
-        result = tops("predict", path, *data, *options)
+        result = tops("predict", path, *arguments)
         assert (result["episodes"], result["held_out"]) == expected
+    assert "--holdout 0" in fails("predict", path, *data, "--episodes", ":1")
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs the real datasets")
+def test_joints_in_another_order_are_refused(tmp_path):
+    source, swapped = SHARED / "cr5_v21", tmp_path / "swapped"
+    shutil.copytree(source, swapped, copy_function=shutil.copyfile)
+    info = swapped / "meta/info.json"
+    info.write_text(re.sub(r"joint_([01])\b", lambda m: f"joint_{1 - int(m[1])}", info.read_text()))
+    none = ["--cameras", "none", "--text-model", "none"]
+    assert "is number" in fails("train", source, swapped, *none, "--out", tmp_path / "run")
+    assert "is number" in fails("predict", train(source, *none, out=tmp_path / "run"), swapped)
 
 
 def test_bench(tmp_path):

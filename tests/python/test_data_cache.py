@@ -95,8 +95,8 @@ def test_other_options_need_no_new_decode(source):
         pixels["wrist"], np.vstack([e["wrist"][:-1] for e in EPISODES[2:]])
     )
     assert_same(demos.state, np.vstack([e["object"][:-1] for e in EPISODES[2:]]))
-    demos, pixels = load_pixels(SIDE, source, "--holdout", 0.5, "--held-out")
-    assert_frames(pixels, EPISODES[2:])
+    demos, pixels = load_pixels(SIDE, source, "--holdout", 0.5)
+    assert_frames(pixels, EPISODES[:2])
     assert files(*demos.caches) == before
     assert load(source, "--side", SIDE + 1).caches != first.caches
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from data_tool import assert_refused, assert_same, load
+from data_tool import assert_same, load
 from writers import joined, random_episodes, write_hdf5
 
 EPISODES = random_episodes([2, 3, 4] * 20)
@@ -18,8 +18,11 @@ def write(tmp_path):
 
 
 def held(share, *arguments):
-    demos = load("--holdout", share, "--held-out", *arguments)
-    return list(zip(demos.datasets, demos.episodes, strict=True))
+    whole, kept = (
+        list(zip(demos.datasets, demos.episodes, strict=True))
+        for demos in (load(*arguments), load("--holdout", share, *arguments))
+    )
+    return [episode for episode in whole if episode not in kept]
 
 
 @pytest.mark.parametrize("share", [0.01, 0.1, 0.25, 0.5, 0.99])
@@ -28,15 +31,12 @@ def test_each_task_gives_its_share(write, share):
     tasks = [task for task, count in counts.items() for _ in range(count)]
     np.random.default_rng(0).shuffle(tasks)
     path = write(tasks)
-    kept, out = load(path, "--holdout", share), load(path, "--holdout", share, "--held-out")
-    assert sorted(kept.episodes + out.episodes) == list(range(60))
-    assert (sorted(kept.tasks), sorted(out.tasks)) == (list("abcde"), list("bcde"))
-    for demos in (kept, out):
-        assert [demos.tasks[n] for n in demos.task_numbers] == [tasks[i] for i in demos.episodes]
-        assert_same(demos.action, joined([EPISODES[i] for i in demos.episodes], "action"))
-    for task in out.tasks:
-        expected = np.clip(int(share * counts[task] + 0.5), 1, counts[task] - 1)
-        assert out.task_numbers.count(out.tasks.index(task)) == expected
+    kept = load(path, "--holdout", share)
+    assert [kept.tasks[n] for n in kept.task_numbers] == [tasks[i] for i in kept.episodes]
+    assert_same(kept.action, joined([EPISODES[i] for i in kept.episodes], "action"))
+    for task, count in counts.items():
+        held_out = min(max(int(share * count + 0.5), 1), count - 1)
+        assert kept.task_numbers.count(kept.tasks.index(task)) == count - held_out
 
 
 def test_new_demonstrations_move_none_out_of_training(write):
@@ -67,8 +67,3 @@ def test_a_narrow_range_still_has_both_sides(write):
     path = write("a" * 20)
     assert load(path, "--holdout", 0.9, "--episodes", "8:11").episodes == [8]
     assert held(0.05, path, "--episodes", "1:4") == [(0, 2)]
-
-
-def test_nothing_to_hold_out(write):
-    assert_refused([write("aa"), "--held-out"], "no episode is held out")
-    assert_refused([write("ab"), "--held-out", "--holdout", 0.5], "a task with two episodes")

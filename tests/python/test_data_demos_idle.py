@@ -77,12 +77,11 @@ def test_rough_motion_is_not_taken_for_noise(trimmed):
     assert trimmed([episode]).skipped == [0]
 
 
-def test_both_sides_of_a_holdout_are_trimmed_alike(trimmed):
+def test_a_holdout_does_not_change_the_trimming(trimmed):
     episodes = [reach(40, seed=i, noise=1e-3 * i) for i in range(8)]
     whole = trimmed(episodes).skipped
-    for side in ([], ["--held-out"]):
-        demos = trimmed(episodes, "--holdout", 0.25, *side)
-        assert demos.skipped == [whole[index] for index in demos.episodes]
+    demos = trimmed(episodes, "--holdout", 0.25)
+    assert demos.skipped == [whole[index] for index in demos.episodes]
 
 
 def test_real_recordings():

@@ -70,10 +70,30 @@ def test_what_the_weights_cannot_do_is_refused(earlier, tmp_path):
 def test_a_task_without_text_can_be_named_and_given_company(earlier, tmp_path):
     unnamed = write_hdf5(tmp_path / "a.hdf5", reaching(4))
     path = train(unnamed, out=tmp_path / "first")
+    assert "would forget it" in fails("train", earlier[2], "--init", path, "--out", tmp_path / "no")
     later = train(
         unnamed, earlier[2], "--task", TO, "--task", AWAY, "--init", path, out=tmp_path / "second"
     )
     assert Policy(later).select("please go to the target")[0] == TO
+
+
+def test_merged_tasks_stay_merged_and_a_corrected_rate_excuses_no_other(earlier, tmp_path):
+    data = earlier[1:]
+    options = [
+        "--rename",
+        f"{TO}=go",
+        "--rename",
+        f"{AWAY}=go",
+        "--fps",
+        20,
+        "--text-model",
+        "none",
+    ]
+    path = train(*data, *options, out=tmp_path / "first")
+    later = Policy(train(*data, "--init", path, out=tmp_path / "second"))
+    assert (later.tasks, later.fps) == (["go"], 20)
+    faster = write_hdf5(tmp_path / "a.hdf5", reaching(3), task=TO, fps=50)
+    assert "the data at 50" in fails("train", faster, "--init", path, "--out", tmp_path / "no")
 
 
 FORMS = {
@@ -106,6 +126,19 @@ def test_rotations_are_learned_in_six_numbers_and_given_back_in_their_own(tmp_pa
         chunk = Policy(path).predict({"phase": phases[frame - 1 : frame + 1]})
         assert (read(chunk[:, 1:-1]) * turn[frame : frame + 4].inv()).magnitude().max() < 0.1
         np.testing.assert_allclose(chunk[:, -1], -phases[frame : frame + 4, 0], atol=0.1)
+
+
+def test_a_quaternion_keeps_its_sign_from_chunk_to_chunk(tmp_path):
+    phases = np.linspace(-1, 1, 80)[:, None]
+    turn = Rotation.from_rotvec((np.pi + 2 * phases) * [0.6, 0, 0.8])
+    episodes = [{"phase": phases, "action": sign * turn.as_quat()} for sign in (1, -1)]
+    episodes.append({"phase": phases[:2], "action": np.array([[0, 0, 0, 1.0]] * 2)})
+    options = ["--rotation", "xyzw:0", "--horizon", 4]
+    data = write_hdf5(tmp_path / "a.hdf5", episodes)
+    policy = Policy(train(data, *options, out=tmp_path / "run", steps=1200, batch=32, program=FAST))
+    actions = np.array([policy.step({"phase": phase}) for phase in phases[8:]])
+    assert (Rotation.from_quat(actions) * turn[8:].inv()).magnitude().max() < 0.4
+    assert np.linalg.norm(actions, axis=1).min() > 0.97
 
 
 def test_columns_that_are_no_rotation_are_refused(tmp_path):

@@ -162,19 +162,41 @@ def untrained(tmp_path_factory):
     return tops.Policy(path, threads=1), episodes
 
 
+def points(reach):
+    return st.tuples(*[st.floats(-reach, reach)] * 2).map(np.array)
+
+
 @settings(max_examples=30, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.floats(-80, 80), st.floats(-80, 80)), min_size=1, max_size=20))
-def test_actions_stay_in_range_and_never_jump_further_than_the_demonstrations(untrained, hands):
+@given(points(80), st.lists(st.tuples(points(20), points(80)), min_size=1, max_size=20))
+def test_actions_stay_in_range_and_never_jump_further_than_the_demonstrations(
+    untrained, start, ticks
+):
     policy, episodes = untrained
     shown = joined(episodes, "action")
     policy.reset()
-    last = hands[0]
-    for hand in hands:
-        action = policy.step({"hand": [*hand, 41], "target": hand[::-1]})
+    hand = last = start
+    for push, target in ticks:
+        action = policy.step({"hand": [*hand, 41], "target": target})
         assert (shown.min(0) - 1e-4 <= action).all()
         assert (action <= shown.max(0) + 1e-4).all()
         assert np.abs(action[:2] - last).max() <= 12.001
-        last = action[:2]
+        last, hand = action[:2], action[:2] + push
+
+
+def test_a_target_does_not_run_away_from_an_arm_that_is_held(policy):
+    for _ in range(24):
+        assert np.abs(policy.step(OBS, TO) - OBS["hand"]).max() <= 12.001
+
+
+def test_an_arm_put_back_without_a_reset_is_refused(policy):
+    hand = OBS["hand"] - 50
+    for _ in range(20):
+        hand = policy.step(OBS | {"hand": hand}, TO)
+    home = OBS | {"hand": OBS["hand"] - 50}
+    with pytest.raises(tops.ObservationError, match="call reset"):
+        policy.step(home, TO)
+    policy.reset()
+    assert np.abs(policy.step(home, TO) - home["hand"]).max() <= 12.001
 
 
 @pytest.mark.parametrize("hand", [[150, 0, 40], [0, 0, 70]])
@@ -222,7 +244,7 @@ def test_any_damage_to_the_file_is_noticed(path, tmp_path):
 def test_wrong_arguments(path, tmp_path):
     for arguments, phrase in [
         ({"path": tmp_path / "absent"}, "No such file"),
-        ({"path": path.parent}, "is a folder"),
+        ({"path": tmp_path}, "policy.safetensors: No such file"),
         ({"path": path, "device": "tpu"}, "unknown device"),
         ({"path": path, "threads": -1}, "threads"),
         ({"path": path, "solver": "rk4"}, "unknown solver"),

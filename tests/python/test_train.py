@@ -12,7 +12,7 @@ from command import FAST, TASKS, fails, final_miss, reaching, run, tops, train, 
 from safetensors.numpy import load_file
 from writers import random_episodes, write_hdf5, write_zarr
 
-from tops import Policy
+from tops import ObservationError, Policy
 
 
 @pytest.fixture
@@ -241,3 +241,52 @@ def test_datasets_train_together_each_with_its_own_task(tmp_path):
     assert "--task" in fails("predict", path, data[1])
     (row,) = tops("predict", path, data[1], "--task", "zweite Aufgäbe")["tasks"]
     assert row["task"] == "zweite Aufgäbe"
+
+
+@pytest.mark.parametrize("parked", [lambda _: 90, lambda _: 2048, lambda index: 2000 + 9 * index])
+def test_a_parked_joint_adds_nothing_to_learn(tmp_path, parked):
+    def loss(name, episodes):
+        folder = train(write_hdf5(tmp_path / f"{name}.hdf5", episodes), out=tmp_path / name).parent
+        return metrics(folder)[0]["loss"]
+
+    with_joint = [
+        episode
+        | {
+            key: np.pad(episode[key], [(0, 0), (0, 1)], constant_values=parked(index))
+            for key in ("hand", "action")
+        }
+        for index, episode in enumerate(reaching(12))
+    ]
+    assert loss("with", with_joint) < 1.5 * loss("without", reaching(12))
+
+
+def test_reversal_gives_way_to_a_short_budget(tmp_path):
+    names = [f"task {index}" for index in range(40)]
+    data = write_hdf5(tmp_path / "a.hdf5", reaching(40, frames=128), episode_tasks=names)
+    options = ["--preset", "paper", "--batch", 4, "--minutes", 0.05, "--text-model", "none"]
+    tops("train", data, *options, "--out", tmp_path / "run", program=FAST)
+    (reversal,) = [line for line in metrics(tmp_path / "run") if line["stage"] == "reversal"]
+    assert reversal["images"] < 40 * 128
+
+
+def test_files_of_one_folder_must_agree_on_units(tmp_path):
+    (tmp_path / "data").mkdir()
+    write_hdf5(tmp_path / "data/degrees.hdf5", reaching(3))
+    write_hdf5(
+        tmp_path / "data/radians.hdf5",
+        [{k: np.radians(v) for k, v in e.items()} for e in reaching(3)],
+    )
+    message = fails("train", tmp_path / "data", "--out", tmp_path / "run")
+    assert "radians.hdf5 but" in message
+    path = train(tmp_path / "data", "--mix", out=tmp_path / "run")
+    assert tops("predict", path, tmp_path / "data")["episodes"] == 6
+
+
+def test_an_angle_in_degrees_is_refused_beside_a_wide_number(tmp_path):
+    episodes = [
+        e | {"hand": np.hstack([e["hand"] * 3, e["hand"][:, :1] / 30])} for e in reaching(9)
+    ]
+    policy = Policy(train(write_hdf5(tmp_path / "a.hdf5", episodes), out=tmp_path / "run"))
+    policy.predict({"hand": [0, 0, 9], "target": [0, 0]})
+    with pytest.raises(ObservationError, match="number 2 of 'hand' is 90"):
+        policy.predict({"hand": [0, 0, 90], "target": [0, 0]})

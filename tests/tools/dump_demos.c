@@ -115,7 +115,6 @@ static tops_status dump(Arena *arena, int count, char **arguments, tops_error *e
                                           {"action-shift", required_argument, NULL, 'h'},
                                           {"mix", no_argument, NULL, 'm'},
                                           {"holdout", required_argument, NULL, 'o'},
-                                          {"held-out", no_argument, NULL, 'O'},
                                           {"side", required_argument, NULL, 'i'},
                                           {"cache", required_argument, NULL, 'C'},
                                           {"threads", required_argument, NULL, 'T'},
@@ -143,7 +142,6 @@ static tops_status dump(Arena *arena, int count, char **arguments, tops_error *e
         case 'h': options.action_shift = whole(optarg); break;
         case 'm': options.mix = true; break;
         case 'o': options.holdout = strtod(optarg, NULL); break;
-        case 'O': options.held_out = true; break;
         case 'i': options.image_side = whole(optarg); break;
         case 'C': options.cache = optarg; break;
         case 'T': options.threads = whole(optarg); break;
