@@ -18,6 +18,7 @@ dependencies:
       - gymnasium==1.4.0
       - h5py==3.16.0
       - hypothesis==6.179.0
+      - imagecodecs==2026.11.11
       - lerobot[dataset]==0.7.1
       - metaworld==3.1.2
       - mujoco==3.3.0
