@@ -25,7 +25,7 @@ import twin
 CALL_TARGET = 1.0
 UPDATE_TARGETS = {"small": 1.2, "paper": 1.0}
 
-SIDES = {"small": 96, "paper": 128}  # the presets' own, since the peers do not resize
+SIDES = {"small": 64, "paper": 128}  # the presets' own, since the peers do not resize
 STATE_SIZE, ACTION_SIZE = 8, 10
 ROUNDS = 3
 

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -141,7 +142,8 @@ static void draw_rows(const void *context, int64_t begin, int64_t end) {
         sample_chunk(&trainer->lesson->demos, &trainer->coding, trainer->network.horizon, sample,
                      state, scratch.x1);
         for (int64_t i = row * draws; i < (row + 1) * draws; i++) {
-            batch->t[i] = (float)rng_uniform(&rng);
+            double spread_evenly = ((double)(i % draws) + rng_uniform(&rng)) / (double)draws;
+            batch->t[i] = (float)pow(spread_evenly, trainer->lesson->recipe.pace.time_power);
             flow_sample_source(trainer->flow, sample.demo->task, &rng, scratch.x0);
             flow_path(trainer->flow, sample.demo->task, scratch.x0, scratch.x1, batch->t[i],
                       batch->x + i * size, batch->target + i * size);

@@ -2,16 +2,37 @@
 
 #include <string.h>
 
+#define PAPER_PACE                                                                                 \
+    {.batch = 32,                                                                                  \
+     .draws = 1,                                                                                   \
+     .time_power = 1,                                                                              \
+     .steps = 150000,                                                                              \
+     .rate = 1e-4f,                                                                                \
+     .weight_decay = 1e-6f}
+
 static const Preset presets[] = {
     {
         .name = "small",
         .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 3, .encoder_depth = 1,
-                    .motion_gain = 10, .image_side = 96, .image_frames = 1, .horizon = 16},
-        .optimiser = {.rate = 1e-3f, .beta1 = 0.9f, .beta2 = 0.99f, .most_average_decay = 0.9999f},
-        .on_state =
-            {.batch = 256, .draws = 1, .steps = 40000, .dropout = 0.3f, .weight_decay = 0.3f},
-        .with_cameras =
-            {.batch = 32, .draws = 4, .steps = 30000, .dropout = 0.1f, .weight_decay = 0.1f},
+                    .motion_gain = 10, .image_side = 64, .image_frames = 1, .horizon = 16},
+        .optimiser = {.beta1 = 0.9f, .beta2 = 0.99f, .most_average_decay = 0.9999f},
+        // Without cameras a run makes hundreds of passes, and must be kept from memorising the
+        // data.
+        .on_state = {.batch = 256,
+                     .draws = 1,
+                     .time_power = 1,
+                     .steps = 40000,
+                     .rate = 1e-3f,
+                     .weight_decay = 0.3f,
+                     .dropout = 0.3f},
+        // Late on a path, x gives the chunk away, and the cameras learn nothing.
+        .with_cameras = {.batch = 32,
+                         .draws = 4,
+                         .time_power = 3,
+                         .steps = 50000,
+                         .rate = 2e-3f,
+                         .weight_decay = 0.1f,
+                         .dropout = 0.1f},
         .relative_targets = true,
         .state_noise = 0.01f,
         .history_dropout = 0.1f,
@@ -20,10 +41,9 @@ static const Preset presets[] = {
         .name = "paper",
         .network = {ARCHITECTURE_DIT, .width = 512, .hidden = 2048, .depth = 4, .heads = 8,
                     .image_side = 128, .image_frames = OBSERVED_FRAMES, .horizon = 16},
-        .optimiser =
-            {.rate = 1e-4f, .beta1 = 0.95f, .beta2 = 0.999f, .most_average_decay = 0.9999f},
-        .on_state = {.batch = 32, .draws = 1, .steps = 150000, .weight_decay = 1e-6f},
-        .with_cameras = {.batch = 32, .draws = 1, .steps = 150000, .weight_decay = 1e-6f},
+        .optimiser = {.beta1 = 0.95f, .beta2 = 0.999f, .most_average_decay = 0.9999f},
+        .on_state = PAPER_PACE,
+        .with_cameras = PAPER_PACE,
         .reads_own_wording = true,
     },
 };
@@ -63,13 +83,12 @@ tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_err
                        .seed = options->seed};
     if (options->horizon)
         recipe->preset.network.horizon = (int)options->horizon;
-    if (options->rate)
-        recipe->preset.optimiser.rate = (float)options->rate;
     return TOPS_OK;
 }
 
 void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras) {
     recipe->pace = has_cameras ? recipe->preset.with_cameras : recipe->preset.on_state;
+    recipe->preset.optimiser.rate = options->rate ? (float)options->rate : recipe->pace.rate;
     recipe->preset.optimiser.weight_decay = recipe->pace.weight_decay;
     if (options->batch)
         recipe->pace.batch = (int)options->batch;

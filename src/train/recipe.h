@@ -5,19 +5,19 @@
 
 #include <tops/flow.h>
 
-// Without cameras a run makes hundreds of passes over its data, and must be kept from memorising
-// it.
+// What depends on whether the data has cameras.
 typedef struct {
-    int batch;     // observations in an update
-    int draws;     // points on a path for each, which share the cost of encoding it
-    int64_t steps; // when no budget is given
-    float dropout, weight_decay;
+    int batch;      // observations in an update
+    int draws;      // points on a path for each, which share the cost of encoding it
+    int time_power; // a point's time is a uniform number to this power
+    int64_t steps;  // when no budget is given
+    float rate, weight_decay, dropout;
 } Pace;
 
 typedef struct {
     const char *name;
-    NetworkConfig network; // but for the sizes that the data sets
-    OptimiserConfig optimiser;
+    NetworkConfig network;     // but for the sizes that the data sets
+    OptimiserConfig optimiser; // but for what the pace sets
     Pace on_state, with_cameras;
     bool relative_targets;  // position targets are learned as moves from where the arm is
     bool reads_own_wording; // a call gives the network the instruction, not its nearest wording

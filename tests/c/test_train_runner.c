@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { FRAMES = 24, STATE = 3, ACTION = 2, SIDE = 96, HEIGHT = 30, WIDTH = 40, HORIZON = 16 };
+enum { FRAMES = 24, STATE = 3, ACTION = 2, SIDE = 64, HEIGHT = 30, WIDTH = 40, HORIZON = 16 };
 
 typedef struct {
     tops_policy *policy;

@@ -40,7 +40,7 @@ def test_it_finds_the_target_in_the_picture_at_any_size(path):
 def test_a_whole_call_agrees_with_pytorch_on_pillows_resize(path):
     source = np.random.default_rng(0).normal(0, 0.3, (16, 2)).astype(np.float32)
     large = picture([60, 30], (300, 400))
-    resized = np.array(Image.fromarray(large).resize((96, 96), Image.BILINEAR))
+    resized = np.array(Image.fromarray(large).resize((64, 64), Image.BILINEAR))
     state = np.stack([HAND["hand"]] * 2).astype(np.float32)
     theirs = twin.Call(path)(*map(torch.tensor, (source, state, resized[None]))).detach()
     ours = Policy(path).predict(HAND | {"front_image": large}, TO, source)
@@ -88,7 +88,7 @@ def test_a_bad_picture_is_named(path, image, phrase):
 def test_the_network_sees_pictures_upright_however_they_lie(tmp_path, way, axes):
     episodes = reaching(4, camera=True)
     for episode in episodes:
-        episode["front_image"] = episode["front_image"].repeat(4, 1).repeat(3, 2)
+        episode["front_image"] = episode["front_image"].repeat(8, 1).repeat(2, 2)[:, ::3]
     turned = [e | {"front_image": np.flip(e["front_image"], axes)} for e in episodes]
     upright = train(write_hdf5(tmp_path / "a.hdf5", episodes), out=tmp_path / "a")
     other = train(write_hdf5(tmp_path / "b.hdf5", turned), "--orientation", way, out=tmp_path / "b")

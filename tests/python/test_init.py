@@ -18,13 +18,13 @@ def earlier(tmp_path_factory):
     old, new = write_tasks(folder, 60)
     (folder / "more.csv").write_text(f"{TO},approach it\n")
     options = ["--wordings", folder / "more.csv", "--state", "target,hand"]
-    return train(old, *options, out=folder / "run", steps=600, batch=64, program=FAST), old, new
+    return train(old, *options, out=folder / "run", steps=1200, batch=64, program=FAST), old, new
 
 
 def test_a_new_task_is_learned_and_the_old_one_kept(earlier, tmp_path):
     path, old, new = earlier
     later = train(
-        new, old, "--init", path.parent, out=tmp_path / "run", steps=600, batch=64, program=FAST
+        new, old, "--init", path.parent, out=tmp_path / "run", steps=1200, batch=64, program=FAST
     )
     policy = Policy(later)
     assert (policy.tasks, list(policy.inputs)) == ([AWAY, TO], ["target", "hand"])

@@ -27,7 +27,7 @@ def path(tmp_path_factory):
     folder = tmp_path_factory.mktemp("policy")
     data = write_tasks(folder, 60)
     return train(
-        *data, "--text-model", "none", out=folder / "run", steps=1200, batch=64, program=FAST
+        *data, "--text-model", "none", out=folder / "run", steps=2400, batch=64, program=FAST
     )
 
 

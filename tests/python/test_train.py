@@ -46,7 +46,7 @@ def test_the_four_stages_share_the_steps(data, tmp_path):
 
 def test_standard_flow_matching_learns_too(tmp_path):
     data = write_hdf5(tmp_path / "a.hdf5", reaching(60))
-    path = train(data, "--method", "fm", out=tmp_path / "run", steps=600, batch=64, program=FAST)
+    path = train(data, "--method", "fm", out=tmp_path / "run", steps=1200, batch=64, program=FAST)
     assert {line["stage"] for line in metrics(path.parent)} == {"warm-up"}
     assert Policy(path).evaluations == 20
     assert final_miss(Policy(path), None, 1) < 8
@@ -54,7 +54,7 @@ def test_standard_flow_matching_learns_too(tmp_path):
 
 def test_the_paper_preset_learns(data, tmp_path):
     path = train(
-        data, "--preset", "paper", "--horizon", 4, out=tmp_path / "run", steps=100, program=FAST
+        data, "--preset", "paper", "--horizon", 4, out=tmp_path / "run", steps=200, program=FAST
     )
     about = tops("inspect", path, program=FAST)
     assert about["network"]["architecture"] == "dit"
