@@ -45,10 +45,12 @@ static bool separates_words(int32_t point) {
 }
 
 int text_fold(const char *text, int32_t *points, int capacity) {
+    // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): the options are flags
     utf8proc_ssize_t count =
         utf8proc_decompose((const uint8_t *)text, 0, points, capacity,
                            UTF8PROC_NULLTERM | UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT |
                                UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+    // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
     if (count < 0 || count > capacity)
         return -1;
     int kept = 0;

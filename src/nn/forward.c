@@ -46,7 +46,7 @@ tops_status oplist_compile(const OpList *list, int threads, const Program **prog
                                   program, error);
 }
 
-static Matrix value_of(const Node *node) {
+static Matrix optional_value(const Node *node) {
     return node ? node->value : (Matrix){0};
 }
 
@@ -69,16 +69,16 @@ static void unfold_input(OpList *list, const Node *node, Op *op) {
 
 // Returns the node's value, after adding the operation that computes it, if any does.
 static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
-    Op op = {.a = value_of(node->a),
-             .b = value_of(node->b),
-             .c = value_of(node->c),
+    if (node->kind == NODE_INPUT)
+        return oplist_matrix(list, node->rows, node->cols);
+    if (node->kind == NODE_PARAMETER)
+        return matrix_dense(weights->values[node->parameter], node->rows, node->cols);
+    Op op = {.a = node->a->value,
+             .b = optional_value(node->b),
+             .c = optional_value(node->c),
              .offset = node->offset,
              .window = node->window};
     switch (node->kind) {
-    case NODE_INPUT:
-        return oplist_matrix(list, node->rows, node->cols);
-    case NODE_PARAMETER:
-        return matrix_dense(weights->values[node->parameter], node->rows, node->cols);
     case NODE_COLUMNS:
         return matrix_columns(op.a, node->first_column, node->cols);
     case NODE_RESHAPE:
@@ -136,6 +136,8 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
     case NODE_KEYPOINTS:
         op.kind = OP_KEYPOINTS;
         op.z = oplist_matrix(list, op.a.rows, op.a.cols);
+        break;
+    default:
         break;
     }
     op.y = oplist_matrix(list, node->rows, node->cols);

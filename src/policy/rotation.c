@@ -25,7 +25,7 @@ static Quaternion to_quaternion(RotationKind kind, const float *v) {
     if (kind == ROTATION_WXYZ)
         return (Quaternion){v[1], v[2], v[3], v[0]};
     if (kind == ROTATION_AXIS_ANGLE) {
-        double angle = hypot(hypot(v[0], v[1]), v[2]),
+        double angle = hypotf(hypotf(v[0], v[1]), v[2]),
                share = angle > 0 ? sin(angle / 2) / angle : 0;
         return (Quaternion){v[0] * share, v[1] * share, v[2] * share, cos(angle / 2)};
     }

@@ -51,7 +51,7 @@ static tops_status open_in(Arena *arena, const char *path, int flags, int *descr
     TRY(arena_check(arena, error));
     *descriptor = *kept = open(path, flags | O_CLOEXEC, 0666);
     if (*kept < 0)
-        return file_fail(error, "open", path);
+        return FAIL(error, TOPS_ERROR_IO, "cannot open %s: %m", path);
     arena_defer(arena, close_descriptor, kept);
     return arena_check(arena, error);
 }

@@ -11,7 +11,7 @@ static void a_crop_is_the_upright_picture_moved_with_its_edge_repeated(void **st
     enum { SIDE = 10 };
     uint8_t picture[SIDE][SIDE][3], crop[SIDE][SIDE][3];
     Rng rng = rng_new(0);
-    for (size_t i = 0; i < sizeof picture; i++)
+    for (int i = 0; i < SIDE * SIDE * 3; i++)
         ((uint8_t *)picture)[i] = (uint8_t)rng_bits(&rng);
     for (int trial = 0; trial < 300; trial++) {
         Orientation way = trial % 3;

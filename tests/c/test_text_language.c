@@ -1,10 +1,10 @@
 // What only C can see of a language: allocations, threads, and files that it must not trust.
+#include "allocations.h"
 #include "ops/backends.h"
 #include "text/language.h"
 
 #include <cmocka.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -78,29 +78,12 @@ static void a_choice_has_the_instructions_own_embedding(void **unused) {
                      TOPS_ERROR_INSTRUCTION);
 }
 
-static atomic_int allocations;
-
-static void count_allocation(const volatile void *block, size_t size) {
-    (void)block, (void)size;
-    allocations++;
-}
-
-static void ignore_free(const volatile void *block) {
-    (void)block;
-}
-
-// AddressSanitizer's, where it is linked in.
-__attribute__((weak)) int
-install_hooks(void (*)(const volatile void *, size_t),
-              void (*)(const volatile void *)) __asm__("__sanitizer_install_malloc_and_free_hooks");
-
 static void known_and_remembered_instructions_allocate_nothing(void **unused) {
     (void)unused;
-    if (!install_hooks) {
+    if (!start_counting_allocations()) {
         skip();
         return;
     }
-    install_hooks(count_allocation, ignore_free);
     Selector *selector = new_selector();
     Choice choice;
     tops_error error;

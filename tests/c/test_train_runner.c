@@ -1,10 +1,10 @@
 // The public C API, on a policy that is trained here.
+#include "allocations.h"
 #include "train/export.h"
 #include "train/start.h"
 
 #include <cmocka.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { FRAMES = 24, STATE = 3, ACTION = 2, SIDE = 64, HEIGHT = 30, WIDTH = 40, HORIZON = 16 };
@@ -145,26 +145,12 @@ static void runners_share_a_policy_between_threads(void **state) {
     }
 }
 
-#ifdef __SANITIZE_ADDRESS__
-int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t),
-                                              void (*)(const volatile void *));
-
-static atomic_int allocations;
-
-static void count_allocation(const volatile void *block, size_t size) {
-    (void)block, (void)size;
-    allocations++;
-}
-
-static void ignore_free(const volatile void *block) {
-    (void)block;
-}
-#endif
-
 static void a_runner_allocates_nothing_once_it_is_made(void **state) {
-#ifdef __SANITIZE_ADDRESS__
     Fixture *f = *state;
-    __sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free);
+    if (!start_counting_allocations()) {
+        skip();
+        return;
+    }
     for (int threads = 1; threads <= 2; threads++) {
         tops_runner *runner;
         Rollout rollout = {.fixture = f};
@@ -181,10 +167,6 @@ static void a_runner_allocates_nothing_once_it_is_made(void **state) {
         assert_int_equal(made, 0);
         tops_runner_destroy(runner);
     }
-#else
-    (void)state;
-    skip();
-#endif
 }
 
 int main(void) {
