@@ -29,10 +29,11 @@ static tops_status read_language(Arena *arena, const char *path, const Language 
     return error_context(language_load(arena, &file, tasks, language, error), error, "%s", path);
 }
 
-static tops_status answer(const Questioner *questioner, const char *instruction, tops_error *error) {
+static tops_status answer(const Questioner *questioner, const char *instruction,
+                          tops_error *error) {
     Choice choice;
-    tops_status status =
-        selector_choose(questioner->selector, instruction, questioner->take_nearest, &choice, error);
+    tops_status status = selector_choose(questioner->selector, instruction,
+                                         questioner->take_nearest, &choice, error);
     bool refused = status == TOPS_ERROR_INSTRUCTION;
     if (!refused)
         TRY(status);
