@@ -21,7 +21,7 @@ cmake --build "$sanitized" -- --quiet
 
 step "clang-tidy"
 # It reads the code as the environment's GCC does, so it needs to be shown that compiler's headers.
-files '*.c' '*.cpp' | xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p "$sanitized" \
+files '*.c' '*.cpp' | xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p "$sanitized" \
     --extra-arg=--sysroot="$("$CC" -print-sysroot)" \
     --extra-arg=--gcc-toolchain="$CMAKE_PREFIX_PATH" \
     --extra-arg=-isystem"$CMAKE_PREFIX_PATH/include" \

@@ -28,6 +28,7 @@ tops_status device_open(const Backend *backend, int threads, Device *device, top
     if (threads < 0 || threads > MAX_THREADS)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "threads must be from 0 (every core) to %d, not %d",
                     MAX_THREADS, threads);
-    *device = (Device){backend, threads ? threads : cores_available()};
+    // Threads wait for each other by spinning, so more of them than cores is very slow.
+    *device = (Device){backend, MIN(threads ? threads : MAX_THREADS, cores_available())};
     return TOPS_OK;
 }

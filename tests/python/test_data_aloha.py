@@ -79,7 +79,7 @@ def test_jpeg_frames_come_out_as_from_alohas_own_loader(tmp_path, pictures):
     np.testing.assert_allclose(frames, joined(EPISODES, "cam_high"), atol=8)
 
 
-@pytest.mark.parametrize(("start", "phrase"), [(0, "neither"), (650, "cut short")])
+@pytest.mark.parametrize(("start", "phrase"), [(0, "not a PNG"), (650, "cut short")])
 def test_a_damaged_picture_is_named(folder, start, phrase):
     with h5py.File(folder / "episode_2.hdf5", "r+") as file:
         file[CAMERA][3, start:] = 0
