@@ -77,48 +77,53 @@ def calls(
     return works
 
 
-def update(
-    network: twin.Network, batch: int, draws: int, *, compiled: bool, on_onednn: bool
-) -> Callable[[], None]:
-    network, sizes = copy.deepcopy(network), network.sizes
-    for module in network.modules():
-        if on_onednn and type(module) is nn.Linear and min(module.weight.shape) >= 256:
-            module.__class__ = OnednnLinear
-    state, task = torch.randn(batch, 2 * sizes.state_size), torch.zeros(batch, dtype=torch.long)
-    shape = (batch * sizes.image_frames, sizes.image_side, sizes.image_side, 3)
-    images = [torch.randint(256, shape, dtype=torch.uint8) for _ in range(sizes.camera_count)]
-    x, target = torch.randn(2, batch * draws, sizes.horizon * sizes.action_size)
-    t = torch.rand(batch * draws, 1)
+def update(network: twin.Network, batch: int, draws: int, mode: str | None) -> Callable[[], Tensor]:
+    """Trains the network where it lies, and gives the loss. `mode` is torch.compile's, if any."""
+    sizes, device = network.sizes, network.tasks.device
+    with device:
+        state, task = torch.randn(batch, 2 * sizes.state_size), torch.zeros(batch, dtype=torch.long)
+        shape = (batch * sizes.image_frames, sizes.image_side, sizes.image_side, 3)
+        images = [torch.randint(256, shape, dtype=torch.uint8) for _ in range(sizes.camera_count)]
+        x, target = torch.randn(2, batch * draws, sizes.horizon * sizes.action_size)
+        t = torch.rand(batch * draws, 1)
 
     def loss(state: Tensor, x: Tensor, t: Tensor, target: Tensor, *images: Tensor) -> Tensor:
         seen = network.encode(state, images, task, None)
         seen = seen.repeat_interleave(draws, 0) if draws > 1 else seen
         return F.mse_loss(network.velocity(x, t, seen), target)
 
-    forward = torch.compile(loss) if compiled else loss
+    on_gpu = device.type == "cuda"
+    forward = torch.compile(loss, mode=mode) if mode else loss
     weights: list[Tensor] = list(network.parameters())
     average = [weight.detach().clone() for weight in weights]
-    optimiser = torch.optim.AdamW(weights, 1e-5, fused=True)
+    optimiser = torch.optim.AdamW(weights, 1e-5, fused=True, capturable=on_gpu)
 
-    def work() -> None:
+    def work() -> Tensor:
         optimiser.zero_grad()
-        torch.autograd.backward(forward(state, x, t, target, *images))
+        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu, cache_enabled=False):
+            miss = forward(state, x, t, target, *images)
+        torch.autograd.backward(miss)
         optimiser.step()
         with torch.no_grad():
             torch._foreach_lerp_(average, weights, 1e-3)
+        return miss.detach()
 
     return work
 
 
-def updates(path: Path, batch: int, draws: int, threads: int) -> dict[str, Callable[[], None]]:
+def with_onednn_products(network: twin.Network) -> twin.Network:
+    for module in network.modules():
+        if type(module) is nn.Linear and min(module.weight.shape) >= 256:
+            module.__class__ = OnednnLinear
+    return network
+
+
+def updates(path: Path, batch: int, draws: int, threads: int) -> dict[str, Callable[[], Tensor]]:
     """ONNX Runtime does not train."""
     torch.set_num_threads(threads)
-    config, tensors = twin.read(path)
-    network = twin.load_network(config["network"], tensors)
-    return {
-        f"PyTorch, {'compiled' if compiled else 'eager'}{', products on oneDNN' * on_onednn}": (
-            update(network, batch, draws, compiled=compiled, on_onednn=on_onednn)
-        )
-        for compiled in (False, True)
-        for on_onednn in (False, True)
-    }
+    works = {}
+    for name, mode in ("PyTorch, eager", None), ("PyTorch, compiled", "default"):
+        works[name] = update(twin.read_network(path), batch, draws, mode)
+        network = with_onednn_products(twin.read_network(path))
+        works[f"{name}, products on oneDNN"] = update(network, batch, draws, mode)
+    return works

@@ -14,6 +14,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils._pytree import tree_map_only
 
 type Sizes = SimpleNamespace  # the "network" entry of a policy's configuration
 
@@ -70,7 +71,7 @@ class LightCnn(nn.Module):
         x = attend(x, 2)
         heat = self.heat(x)
         shares = heat.flatten(2).softmax(2).view(heat.shape)
-        places = (2 * torch.arange(heat.shape[-1]) + 1) / heat.shape[-1] - 1
+        places = (2 * torch.arange(heat.shape[-1], device=x.device) + 1) / heat.shape[-1] - 1
         points = torch.cat([shares.sum(2) @ places, shares.sum(3) @ places], 1)
         return torch.add(self.where(points), self.what(x.mean((2, 3))))
 
@@ -232,6 +233,20 @@ def load_network(sizes: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Net
     return network
 
 
+def read_network(path: Path) -> Network:
+    config, tensors = read(path)
+    return load_network(config["network"], tensors)
+
+
+def move[M: nn.Module](module: M, device: str) -> M:
+    """With the constants that it holds beside its parameters."""
+    for part in module.modules():
+        for name, value in list(vars(part).items()):
+            if not name.startswith("_"):
+                setattr(part, name, tree_map_only(Tensor, lambda x: x.to(device), value))
+    return module.to(device)
+
+
 class Call(nn.Module):
     """A whole call of a policy's first task, in one schedule-aware step from a given source.
 
@@ -262,11 +277,11 @@ class Call(nn.Module):
         return torch.cat([past, present])[None]
 
     def forward(self, source: Tensor, frames: Tensor, *images: Tensor) -> Tensor:
-        task = torch.zeros(1, dtype=torch.long)
+        task = source.new_zeros(1, dtype=torch.long)
         seen = self.network.encode(self.normalise(frames), images, task, self.text)
         x = source.view(1, -1)
         for t, extra in zip((0.0, 0.5), self.extra_steps, strict=True):
-            v = self.network.velocity(x, torch.full((1, 1), t), seen)
+            v = self.network.velocity(x, x.new_full((1, 1), t), seen)
             x = x + v / 2 + (v @ self.directions.T * extra) @ self.directions
 
         base = self.stored["coding.base"].long()

@@ -134,8 +134,10 @@ static tops_status invent_trainer(Arena *arena, const char *preset, const Networ
     FlowSamples chunks;
     TRY(samples_spread(arena, &lesson->demos, lesson->demos.frames, &samples, &count, error));
     TRY(batch_chunks(trainer, arena, samples, count, &values, &chunks, error));
-    return flow_fit(arena, chunk_size(sizes), 1, chunks, chunks, 0, settings->device.threads,
-                    &trainer->flow, error);
+    const Flow *flow;
+    TRY(flow_fit(arena, chunk_size(sizes), 1, chunks, chunks, 0, settings->device.threads, &flow,
+                 error));
+    return trainer_set_flow(trainer, flow, error);
 }
 
 // A policy that has made one update, so that no layer is still all zeros, costs what any other
@@ -172,9 +174,27 @@ static tops_status bench(tops_policy *policy, const char *preset, const Settings
     return TOPS_OK;
 }
 
-static tops_status one_batch(void *trainer, int64_t repeat, tops_error *error) {
+typedef struct {
+    Trainer trainer;
+    uint8_t *pictures; // of one batch
+} Loader;
+
+static void write_crops(const void *context, int64_t begin, int64_t end) {
+    const Loader *loader = context;
+    const NetworkConfig *sizes = &loader->trainer.network;
+    for (int64_t i = begin; i < end; i++)
+        crop_write(
+            loader->trainer.learner.batch.crops[i % sizes->camera_count][i / sizes->camera_count],
+            sizes->image_side, loader->pictures + i * image_bytes(sizes));
+}
+
+// An update makes the crops itself, but they are part of what a loader does.
+static tops_status one_batch(void *context, int64_t repeat, tops_error *error) {
     (void)error;
-    batch_draw(trainer, repeat);
+    Loader *loader = context;
+    batch_draw(&loader->trainer, repeat);
+    parallel_for(loader->trainer.lesson->device.threads, loader->trainer.pictures.slots,
+                 write_crops, loader);
     return TOPS_OK;
 }
 
@@ -187,16 +207,19 @@ static tops_status bench_data(Arena *arena, const char *path, const Settings *se
                              1,
                              data_description(&defaults),
                              {"paper", .batch = settings->batch},
-                             settings->device,
+                             device_on_host(settings->device),
                              .text_model = "none"};
     Lesson lesson;
-    Trainer trainer;
+    Loader loader;
     Timing timing;
     double began = clock_seconds();
     TRY(lesson_prepare(arena, &options, &lesson, error));
     double loading = clock_seconds() - began;
-    TRY(trainer_create(arena, &lesson, &trainer, error));
-    TRY(time_work(one_batch, &trainer, settings->seconds, &timing, error));
+    TRY(trainer_create(arena, &lesson, &loader.trainer, error));
+    loader.pictures =
+        arena_alloc(arena, loader.trainer.pictures.slots, image_bytes(&loader.trainer.network));
+    TRY(arena_check(arena, error));
+    TRY(time_work(one_batch, &loader, settings->seconds, &timing, error));
     double rate = 1000 * lesson.recipe.pace.batch / timing.mean;
     return print_result(json_fields({"threads", json_integer(settings->device.threads)},
                                     {"load_seconds", json_real(loading)},

@@ -78,8 +78,7 @@ static tops_status draw_frame(void *context, int64_t frame, Image image, tops_er
         if (spread_over((Range){0, strip->frames}, time, SHEET_TIMES) != frame)
             continue;
         image_resize(image, TILE, strip->resized, &strip->workspace);
-        preprocess_picture(strip->resized, TILE, strip->orientation, (Offset){0},
-                           (uint8_t *)strip->tile);
+        crop_write((Crop){strip->resized, strip->orientation, 0, 0}, TILE, (uint8_t *)strip->tile);
         for (int y = 0; y < TILE; y++)
             memcpy(strip->corner + y * strip->stride + 3L * time * (TILE + GAP), strip->tile[y],
                    sizeof strip->tile[y]);

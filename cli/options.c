@@ -200,16 +200,17 @@ Description data_description(const DataArguments *arguments) {
 }
 
 const Option *device_option_list(DeviceArguments *a) {
-    *a = (DeviceArguments){.list = {
-                               {"--device", "auto|cpu", "where to compute", .text = &a->name},
-                               {"--threads", "N", "CPU threads (default: every core)",
-                                .integer = &a->threads, .least = 1, .most = MAX_THREADS},
-                           }};
+    *a = (DeviceArguments){
+        .list = {
+            {"--device", "auto|cpu|cuda", "where to compute (default: auto)", .text = &a->name},
+            {"--threads", "N", "CPU threads (default: every core)", .integer = &a->threads,
+             .least = 1, .most = MAX_THREADS},
+        }};
     return a->list;
 }
 
 tops_status device_chosen(const DeviceArguments *arguments, Device *device, tops_error *error) {
     const Backend *backend;
-    TRY(backend_named(arguments->name, &backend, error));
+    TRY(backend_named(arguments->name, 0, &backend, error));
     return device_open(backend, (int)arguments->threads, device, error);
 }

@@ -16,7 +16,8 @@
 typedef struct {
     struct ArenaItem *last;
     bool failed;
-} Arena; // zero-initialised; not thread-safe
+    const char *cause; // of the failure, if it was not the host's memory that ran out
+} Arena;               // zero-initialised; not thread-safe
 
 // Zeroed and aligned to a cache line. NULL if memory is short or the count is negative.
 void *arena_alloc(Arena *arena, int64_t count, size_t size);
@@ -35,7 +36,9 @@ json_t *arena_json(Arena *arena, json_t *value);
 char *arena_json_text(Arena *arena, const json_t *value, size_t flags); // as json_dumps
 
 static inline tops_status arena_check(const Arena *arena, tops_error *error) {
-    return arena->failed ? FAIL(error, TOPS_ERROR_MEMORY, "out of memory") : TOPS_OK;
+    if (!arena->failed)
+        return TOPS_OK;
+    return FAIL(error, TOPS_ERROR_MEMORY, "%s", arena->cause ? arena->cause : "out of memory");
 }
 
 void arena_free(Arena *arena);

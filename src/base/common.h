@@ -6,6 +6,13 @@
 #include <stdint.h>
 #include <sys/param.h> // MIN, MAX
 
+// A function that GPU kernels call too.
+#ifdef __CUDACC__
+#define PORTABLE static inline __host__ __device__
+#else
+#define PORTABLE static inline
+#endif
+
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 enum {
@@ -16,8 +23,12 @@ enum {
     MAX_THREADS = 1024,
 };
 
-static inline int64_t divide_up(int64_t count, int64_t size) {
+PORTABLE int64_t divide_up(int64_t count, int64_t size) {
     return (count + size - 1) / size;
+}
+
+PORTABLE int64_t round_up(int64_t count, int64_t size) {
+    return divide_up(count, size) * size;
 }
 
 static inline float clamp(float value, float low, float high) {

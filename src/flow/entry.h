@@ -1,15 +1,14 @@
-// The inside of a Flow, for the files of this folder.
+// The inside of a Flow, for the files of this folder and for back ends.
 #pragma once
 
 #include "flow/flow.h"
 #include "flow/schedule.h"
 
-// What one task uses, or several tasks share.
-typedef struct {
+struct Entry {
     Source source;
     Schedule schedule;
     bool pooled;
-} Entry;
+};
 
 struct Flow {
     int size, task_count, entry_count;
@@ -23,6 +22,9 @@ tops_status flow_check_limits(int size, int task_count, tops_error *error);
 tops_status flow_new(Arena *arena, int size, int task_count, int entry_count, Flow **flow,
                      tops_error *error);
 
-static inline const Entry *flow_entry(const Flow *flow, int task) {
-    return &flow->entries[flow->entry_of_task[task]];
-}
+// As flow_path.
+void entry_path(const Entry *entry, int size, const float *x0, const float *x1, float t, float *x_t,
+                float *u_t);
+
+// Moves x by the velocity v. `entry` may be NULL unless the move follows the schedule.
+void entry_advance(const Entry *entry, int size, Move move, const float *v, float *x);

@@ -31,6 +31,36 @@ tops_status flow_standard(Arena *arena, int size, int task_count, const Flow **f
     return TOPS_OK;
 }
 
+const Entry *flow_entry(const Flow *flow, int task) {
+    return &flow->entries[flow->entry_of_task[task]];
+}
+
+static Entry entry_share(Arena *arena, Entry entry, int size, Sharer *share) {
+    Source *source = &entry.source;
+    Schedule *schedule = &entry.schedule;
+    size_t components = source->components * sizeof(float);
+    size_t expansions = schedule->expansions * sizeof(float);
+    source->weights = share(arena, source->weights, components);
+    source->deviations = share(arena, source->deviations, components);
+    source->means = share(arena, source->means, components * size);
+    source->factors = share(arena, source->factors, components * source->rank * size);
+    schedule->directions = share(arena, schedule->directions, expansions * size);
+    schedule->rho = share(arena, schedule->rho, expansions);
+    return entry;
+}
+
+tops_status flow_share(Arena *arena, const Flow *flow, Sharer *share, const Flow **shared,
+                       tops_error *error) {
+    Flow *copy = arena_copy(arena, flow, 1, sizeof(Flow));
+    Entry *entries = NEW(arena, Entry, flow->entry_count);
+    TRY(arena_check(arena, error));
+    for (int i = 0; i < flow->entry_count; i++)
+        entries[i] = entry_share(arena, flow->entries[i], flow->size, share);
+    copy->entries = (Entry *)share(arena, entries, flow->entry_count * sizeof(Entry));
+    *shared = copy;
+    return arena_check(arena, error);
+}
+
 FlowTask flow_task(const Flow *flow, int task) {
     const Entry *entry = flow_entry(flow, task);
     return (FlowTask){.components = entry->source.components,

@@ -39,11 +39,40 @@ typedef tops_flow_task FlowTask;
 
 FlowTask flow_task(const Flow *flow, int task);
 
+// The source and the schedule that one task uses, or several share.
+typedef struct Entry Entry;
+
+const Entry *flow_entry(const Flow *flow, int task);
+
+// A copy whose entries lie wherever `share` puts data. The host can only ask it for flow_entry.
+typedef const void *Sharer(Arena *arena, const void *data, size_t bytes);
+tops_status flow_share(Arena *arena, const Flow *flow, Sharer *share, const Flow **shared,
+                       tops_error *error);
+
 void flow_sample_source(const Flow *flow, int task, Rng *rng, float *x0);
 
 // The point x_t and the velocity target u_t. Outputs may not overlap inputs.
 void flow_path(const Flow *flow, int task, const float *x0, const float *x1, float t, float *x_t,
                float *u_t);
+
+typedef struct {
+    tops_solver solver;
+    int steps;
+    bool backwards; // from t = 1 to 0
+} Route;
+
+static inline Route route_back(int steps) {
+    return (Route){TOPS_SOLVER_MIDPOINT, steps, true};
+}
+
+// One evaluation of the velocity, at time `t`, and how far it carries x.
+typedef struct {
+    double t, from, to;
+    bool follows_schedule; // corrected along each expansion direction
+    bool is_trial; // the next move is evaluated where this one ends, but starts where it did
+} Move;
+
+Move route_move(Route route, int index); // there are solver_evaluations of them
 
 // A batch on its way along a velocity field.
 typedef struct {

@@ -7,14 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-double schedule_weight(double rho, double t) {
-    return (1 - t) * exp(rho * t);
-}
-
-double schedule_speed(double rho, double t) {
-    return exp(rho * t) * (1 - (1 - t) * rho);
-}
-
 tops_status schedule_linear(Arena *arena, int size, Schedule *schedule, tops_error *error) {
     float *ones = NEW(arena, float, size),
           *none = NEW(arena, float, 0);

@@ -20,5 +20,17 @@ tops_status schedule_gamma(const Schedule *const *schedules, int count, double *
 tops_status schedule_set_rho(Arena *arena, Schedule *schedule, double gamma, tops_error *error);
 
 // Along one direction: a(t), the weight of the source, and the speed g(t) = -a'(t).
-double schedule_weight(double rho, double t);
-double schedule_speed(double rho, double t);
+PORTABLE double schedule_weight(double rho, double t) {
+    return (1 - t) * exp(rho * t);
+}
+
+PORTABLE double schedule_speed(double rho, double t) {
+    return exp(rho * t) * (1 - (1 - t) * rho);
+}
+
+// The schedule is known to gain speed during a step. This is how much longer than the step the
+// velocity at its start must be followed, to go as far.
+PORTABLE double schedule_extra_time(double rho, double from, double to) {
+    double distance = schedule_weight(rho, from) - schedule_weight(rho, to);
+    return distance / schedule_speed(rho, from) - (to - from);
+}

@@ -27,76 +27,49 @@ int solver_evaluations(tops_solver solver, int steps) {
     return solver == TOPS_SOLVER_EULER ? steps : 2 * steps;
 }
 
-// Each step leaves its last velocity at the start of the workspace.
-static tops_status evaluate(FlowBatch batch, const float *x, double t, tops_error *error) {
-    return batch.velocity(batch.context, x, t, batch.workspace, error);
+Move route_move(Route route, int index) {
+    int step = route.solver == TOPS_SOLVER_EULER ? index : index / 2;
+    double from = (double)(route.backwards ? route.steps - step : step) / route.steps;
+    double to = (route.backwards ? route.steps - step - 1.0 : step + 1.0) / route.steps;
+    double middle = (from + to) / 2;
+    if (route.solver == TOPS_SOLVER_EULER)
+        return (Move){.t = from, from, to};
+    if (route.solver == TOPS_SOLVER_MIDPOINT)
+        return index % 2 ? (Move){.t = middle, from, to}
+                         : (Move){.t = from, from, middle, .is_trial = true};
+    return index % 2 ? (Move){.t = middle, middle, to, .follows_schedule = true}
+                     : (Move){.t = from, from, middle, .follows_schedule = true};
 }
 
-static void advance(int size, FlowBatch batch, float *x, double interval) {
-    for (int64_t n = 0; n < batch.count; n++)
-        add_scaled(size, x + n * size, interval, batch.workspace + n * size);
+void entry_advance(const Entry *entry, int size, Move move, const float *v, float *x) {
+    add_scaled(size, x, move.to - move.from, v);
+    for (int j = 0; move.follows_schedule && j < entry->schedule.expansions; j++) {
+        const float *direction = entry->schedule.directions + j * size;
+        double extra = schedule_extra_time(entry->schedule.rho[j], move.from, move.to);
+        add_scaled(size, x, extra * dot(size, direction, v), direction);
+    }
 }
 
-static tops_status euler_step(int size, FlowBatch batch, double from, double to,
-                              tops_error *error) {
-    TRY(evaluate(batch, batch.x, from, error));
-    advance(size, batch, batch.x, to - from);
-    return TOPS_OK;
-}
-
-static tops_status midpoint_step(int size, FlowBatch batch, double from, double to,
-                                 tops_error *error) {
-    float *middle = batch.workspace + batch.count * size;
-    TRY(evaluate(batch, batch.x, from, error));
-    memcpy(middle, batch.x, batch.count * size * sizeof *middle);
-    advance(size, batch, middle, (to - from) / 2);
-    TRY(evaluate(batch, middle, (from + to) / 2, error));
-    advance(size, batch, batch.x, to - from);
-    return TOPS_OK;
-}
-
-// An Euler step, corrected along each expansion direction for the speed that the schedule is known
-// to gain during it.
-static tops_status schedule_step(const Flow *flow, const int32_t *tasks, FlowBatch batch,
-                                 double from, double to, tops_error *error) {
-    int size = flow->size;
-    TRY(euler_step(size, batch, from, to, error));
-    for (int64_t n = 0; n < batch.count; n++) {
-        const Schedule *schedule = &flow_entry(flow, tasks[n])->schedule;
-        for (int j = 0; j < schedule->expansions; j++) {
-            const float *direction = schedule->directions + j * size;
-            double rho = schedule->rho[j];
-            double interval =
-                (schedule_weight(rho, from) - schedule_weight(rho, to)) / schedule_speed(rho, from);
-            float velocity = dot(size, direction, batch.workspace + n * size);
-            add_scaled(size, batch.x + n * size, (interval - (to - from)) * velocity, direction);
-        }
+// Only a route that follows the schedule needs the flow and the tasks.
+static tops_status travel(const Flow *flow, const int32_t *tasks, int size, Route route,
+                          FlowBatch batch, tops_error *error) {
+    float *v = batch.workspace, *trial = v + batch.count * size, *point = batch.x;
+    for (int i = 0; i < solver_evaluations(route.solver, route.steps); i++) {
+        Move move = route_move(route, i);
+        TRY(batch.velocity(batch.context, point, move.t, v, error));
+        point = move.is_trial ? memcpy(trial, batch.x, batch.count * size * sizeof *v) : batch.x;
+        for (int64_t n = 0; n < batch.count; n++)
+            entry_advance(flow ? flow_entry(flow, tasks[n]) : NULL, size, move, v + n * size,
+                          point + n * size);
     }
     return TOPS_OK;
 }
 
 tops_status flow_integrate(const Flow *flow, const int32_t *tasks, tops_solver solver, int steps,
                            FlowBatch batch, tops_error *error) {
-    for (int step = 0; step < steps; step++) {
-        double from = (double)step / steps, to = (step + 1.0) / steps;
-        switch (solver) {
-        case TOPS_SOLVER_SCHEDULE:
-            TRY(schedule_step(flow, tasks, batch, from, (from + to) / 2, error));
-            TRY(schedule_step(flow, tasks, batch, (from + to) / 2, to, error));
-            break;
-        case TOPS_SOLVER_EULER:
-            TRY(euler_step(flow->size, batch, from, to, error));
-            break;
-        case TOPS_SOLVER_MIDPOINT:
-            TRY(midpoint_step(flow->size, batch, from, to, error));
-            break;
-        }
-    }
-    return TOPS_OK;
+    return travel(flow, tasks, flow->size, (Route){solver, steps, false}, batch, error);
 }
 
 tops_status flow_reverse(int size, int steps, FlowBatch batch, tops_error *error) {
-    for (int step = steps; step > 0; step--)
-        TRY(midpoint_step(size, batch, (double)step / steps, (step - 1.0) / steps, error));
-    return TOPS_OK;
+    return travel(NULL, NULL, size, route_back(steps), batch, error);
 }

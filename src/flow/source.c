@@ -99,11 +99,7 @@ void source_moments(const Source *source, int size, double *mean, double *covari
 }
 
 void source_sample(const Source *source, int size, Rng *rng, float *x0) {
-    int m = 0;
-    double remaining = rng_uniform(rng);
-    for (; m < source->components - 1 && remaining >= source->weights[m]; m++)
-        remaining -= source->weights[m];
-
+    int m = source_component(source, rng);
     const float *mean = source->means + m * size;
     float deviation = source->deviations[m], latent[SOURCE_RANK];
     rng_normals(rng, x0, size);

@@ -21,4 +21,13 @@ tops_status source_fit(Arena *arena, Rows bank, Rng rng, Source *source, tops_er
 // `mean` is (size) and `covariance` is (size, size).
 void source_moments(const Source *source, int size, double *mean, double *covariance);
 
+PORTABLE int source_component(const Source *source, Rng *rng) {
+    int m = 0;
+    double remaining = rng_uniform(rng);
+    for (; m < source->components - 1 && remaining >= source->weights[m]; m++)
+        remaining -= source->weights[m];
+    return m;
+}
+
+// Draws the component, then ε, then z.
 void source_sample(const Source *source, int size, Rng *rng, float *x0);

@@ -1,6 +1,6 @@
 add_library(tops_nn STATIC
-  backward.c cnn.c dit.c evaluator.c forward.c graph.c learner.c mlp.c network.c parts.c
-  resnet.c weights.c)
+  backward.c cnn.c dit.c forward.c graph.c inbox.c learner.c mlp.c network.c parts.c
+  resnet.c sampler.c weights.c)
 target_link_libraries(tops_nn PUBLIC tops_ops)
 
 if(TOPS_TESTS)

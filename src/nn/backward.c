@@ -45,6 +45,8 @@ static Matrix gradient_of(Pass *pass, Node *node, bool *accumulate) {
     else if (node->kind == NODE_PARAMETER)
         node->gradient =
             matrix_dense(pass->weights->gradients[node->parameter], node->rows, node->cols);
+    else if (node->kind == NODE_INPUT)
+        node->gradient = oplist_memory(pass->list, MEMORY_DEVICE, node->rows, node->cols);
     else
         node->gradient = take_matrix(pass, node->rows, node->cols);
     node->has_gradient = true;
@@ -117,13 +119,16 @@ static void differentiate(Pass *pass, const Node *node) {
                    (Op){OP_NORM_BACKWARD, .a = out, .b = node->value, .c = node->saved});
         break;
     case NODE_ACTIVATE:
+        // A ReLU's output tells as much as its input, which then need not be kept.
         contribute(pass, node->a,
-                   (Op){OP_ACTIVATE_BACKWARD, .a = out, .b = in, .activation = node->activation});
+                   (Op){OP_ACTIVATE_BACKWARD, .a = out,
+                        .b = node->activation == ACTIVATION_RELU ? node->value : in,
+                        .activation = node->activation});
         break;
     case NODE_DROPOUT:
         contribute(pass, node->a,
                    (Op){OP_DROPOUT, .a = out, .b = node->b->value, .offset = node->offset,
-                        .layer = node->layer});
+                        .first_index = node->first_index});
         break;
     case NODE_ATTENTION: {
         Matrix scratch = take_matrix(pass, node->saved.rows, node->saved.cols);

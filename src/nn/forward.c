@@ -28,8 +28,12 @@ void oplist_add(OpList *list, Op op) {
     list->ops[list->count++] = op;
 }
 
+Matrix oplist_memory(OpList *list, MemoryKind kind, int64_t rows, int64_t cols) {
+    return matrix_dense(list->backend->alloc(list->arena, kind, rows * cols), rows, cols);
+}
+
 Matrix oplist_matrix(OpList *list, int64_t rows, int64_t cols) {
-    return matrix_dense(list->backend->alloc(list->arena, rows * cols), rows, cols);
+    return oplist_memory(list, list->values, rows, cols);
 }
 
 // For a value that the very next operation uses up.
@@ -51,7 +55,7 @@ static Matrix optional_value(const Node *node) {
 }
 
 static Matrix constant_row(OpList *list, const float *values, int64_t count) {
-    Matrix row = oplist_matrix(list, 1, count);
+    Matrix row = oplist_memory(list, MEMORY_DEVICE, 1, count);
     if (row.data)
         matrix_upload(list->backend, row, values);
     return row;
@@ -70,7 +74,7 @@ static void unfold_input(OpList *list, const Node *node, Op *op) {
 // Returns the node's value, after adding the operation that computes it, if any does.
 static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
     if (node->kind == NODE_INPUT)
-        return oplist_matrix(list, node->rows, node->cols);
+        return node->value.data ? node->value : oplist_matrix(list, node->rows, node->cols);
     if (node->kind == NODE_PARAMETER)
         return matrix_dense(weights->values[node->parameter], node->rows, node->cols);
     Op op = {.a = node->a->value,
@@ -100,7 +104,7 @@ static Matrix emit_node(Node *node, const Weights *weights, OpList *list) {
         break;
     case NODE_DROPOUT:
         op.kind = OP_DROPOUT;
-        op.layer = node->layer;
+        op.first_index = node->first_index;
         break;
     case NODE_ATTENTION:
         op.kind = OP_ATTENTION;

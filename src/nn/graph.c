@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-enum { PARAMETER_ALIGNMENT = 16 }; // floats in a cache line
-
 static Node *add_node(Graph *graph, Node description) {
     Node *node = NEW(graph->arena, Node, 1);
     if (!node) {
@@ -23,7 +21,10 @@ static Node *add_node(Graph *graph, Node description) {
 }
 
 Node *nn_input(Graph *graph, int64_t rows, int64_t cols) {
-    return add_node(graph, (Node){.kind = NODE_INPUT, .rows = rows, .cols = cols});
+    return add_node(graph, (Node){.kind = NODE_INPUT,
+                                  .rows = rows,
+                                  .cols = cols,
+                                  .value = matrix_dense(NULL, rows, cols)});
 }
 
 static Node *add_parameter(Graph *graph, Parameter description) {
@@ -34,8 +35,7 @@ static Node *add_parameter(Graph *graph, Parameter description) {
         *(graph->parameters ? &graph->last_parameter->next : &graph->parameters) = parameter;
         graph->last_parameter = parameter;
     }
-    graph->size +=
-        divide_up(description.rows * description.cols, PARAMETER_ALIGNMENT) * PARAMETER_ALIGNMENT;
+    graph->size += round_up(description.rows * description.cols, CACHE_LINE_FLOATS);
     return add_node(graph, (Node){NODE_PARAMETER, description.rows, description.cols,
                                   .needs_gradient = true, .parameter = graph->parameter_count++});
 }
@@ -90,11 +90,13 @@ Node *nn_activate(Graph *graph, Node *x, Activation activation) {
                     (Node){NODE_ACTIVATE, x->rows, x->cols, .a = x, .activation = activation});
 }
 
-Node *nn_dropout(Graph *graph, Node *x, float share, Node *seed) {
+Node *nn_dropout(Graph *graph, Node *x, float share, Node *seed, int64_t first_row) {
     if (share == 0)
         return x;
+    // Each layer's elements are numbered from far apart, so that each has masks of its own.
+    uint32_t first = graph->dropout_count++ * 0x85ebca6b + (uint32_t)(first_row * x->cols);
     return add_node(graph, (Node){NODE_DROPOUT, x->rows, x->cols, .a = x, .b = seed,
-                                  .offset = share, .layer = graph->dropout_count++});
+                                  .offset = share, .first_index = first});
 }
 
 Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads) {

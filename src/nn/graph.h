@@ -6,6 +6,8 @@
 
 #include "ops/ops.h"
 
+enum { CACHE_LINE_FLOATS = 16 };
+
 typedef enum {
     NODE_INPUT,
     NODE_PARAMETER,
@@ -38,13 +40,13 @@ typedef struct Node {
     int parameter;          // its index in the graph's parameters
     int64_t first_column;   // of NODE_COLUMNS
     float offset;           // as in ops.h
-    uint32_t layer;         // of NODE_DROPOUT
+    uint32_t first_index;   // of NODE_DROPOUT
     Activation activation;  // of NODE_ACTIVATE
     int heads, tokens;      // of NODE_ATTENTION
     Window window;          // over a, of the nodes that take pictures
     const float *constants; // on the host: frequencies, scales and shifts, or the shares of a mean
 
-    // Set when the graph becomes operations.
+    // Set when the graph becomes operations. An input may be given its memory before that.
     Matrix value, gradient;
     Matrix saved; // what else the backward pass reads: mostly the operation's z
     bool has_gradient;
@@ -85,7 +87,8 @@ Node *nn_gated_add(Graph *graph, Node *x, Node *gate, Node *shift); // x gate + 
 
 Node *nn_norm(Graph *graph, Node *x, float epsilon);
 Node *nn_activate(Graph *graph, Node *x, Activation activation);
-Node *nn_dropout(Graph *graph, Node *x, float share, Node *seed); // x itself for a share of 0
+// Gives x itself for a share of 0. The masks are those of rows from `first_row` of a larger batch.
+Node *nn_dropout(Graph *graph, Node *x, float share, Node *seed, int64_t first_row);
 Node *nn_attention(Graph *graph, Node *qkv, int tokens, int heads);
 
 // Sines and cosines of x at `count` frequencies, in turns, from `lowest` up by `ratio`. No gradient

@@ -1,9 +1,8 @@
-// A network being trained: one program for the forward pass, the loss, the backward pass, AdamW
-// and the moving average of the weights.
+// A network being trained: one program makes the crops and the points on the paths, and does the
+// forward pass, the loss, the backward pass, AdamW and the moving average of the weights.
 #pragma once
 
 #include "nn/network.h"
-#include "nn/passes.h"
 
 typedef struct {
     float rate; // at its peak
@@ -11,12 +10,14 @@ typedef struct {
     float most_average_decay;
 } OptimiserConfig;
 
-// On the host.
+// What a batch is made from, on the host. Its addresses are of data shared with the back end.
 typedef struct {
     Observations observations;
-    float *x, *t;       // as in Network
-    float dropout_seed; // a whole number
-    float *target;      // the velocity to learn
+    Crop *crops[MAX_CAMERAS]; // (observations × image frames)
+    float *x1;                // (observations, D), the chunks to learn
+    Draw *draws;              // (chunks)
+    float *t;                 // (chunks)
+    float *dropout_seed;      // a whole number
 } Batch;
 
 // What learning changes: the rows of AdamState, then the weights.
@@ -29,11 +30,13 @@ typedef struct {
     Batch batch;      // fill this before each update
     Matrix state;     // (LEARNER_ROWS, graph size)
     float *gradients; // (graph size), of the last update
-    Matrix target, losses, settings;
-    float *host_losses;
+    AdamSettings *settings;
+    Matrix losses;
+    Inbox inbox;
     const Program *update;
 } Learner;
 
+// `use` describes the whole batch. In a team, this member takes its share of the observations.
 tops_status learner_create(Arena *arena, Device device, const NetworkConfig *config,
                            OptimiserConfig optimiser, NetworkUse use, Learner *learner,
                            tops_error *error);
@@ -45,6 +48,9 @@ tops_status learner_start(Learner *learner, const float *weights, tops_error *er
 // made, and `progress` how far through its budget it is, from 0 to 1.
 double cosine_rate(int64_t updates, double progress);
 
-// Learns from the batch, and gives the mean squared error from before the update.
-tops_status learner_update(Learner *learner, int64_t updates, double progress, double *loss,
-                           tops_error *error);
+// Begins to learn from the batch, which may then be filled again at once.
+tops_status learner_begin_update(Learner *learner, int64_t updates, double progress,
+                                 tops_error *error);
+
+// Gives the mean squared error from before the update: in a team, this member's part of it.
+tops_status learner_finish_update(const Learner *learner, double *loss, tops_error *error);

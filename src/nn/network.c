@@ -28,26 +28,10 @@ tops_status network_build(Arena *arena, const NetworkConfig *config, NetworkUse 
     return arena_check(arena, error);
 }
 
-static float *host_twin(Arena *arena, const Node *input) {
-    return NEW(arena, float, input->rows * input->cols);
-}
-
-Observations observations_create(Arena *arena, const Network *network) {
-    Observations host = {.state = host_twin(arena, network->state),
-                         .task = host_twin(arena, network->task),
-                         .text = host_twin(arena, network->text)};
-    for (int i = 0; i < MAX_CAMERAS && network->images[i]; i++)
-        host.images[i] = (uint8_t *)host_twin(arena, network->images[i]);
-    return host;
-}
-
-void observations_upload(const Observations *observations, const Network *network,
-                         const Backend *backend) {
-    matrix_upload(backend, network->state->value, observations->state);
-    matrix_upload(backend, network->task->value, observations->task);
-    matrix_upload(backend, network->text->value, observations->text);
-    for (int i = 0; i < MAX_CAMERAS && network->images[i]; i++)
-        matrix_upload(backend, network->images[i]->value, (const float *)observations->images[i]);
+Observations observations_drafted(const Network *network, const Inbox *inbox) {
+    return (Observations){inbox_draft(inbox, network->state->value),
+                          inbox_draft(inbox, network->task->value),
+                          inbox_draft(inbox, network->text->value)};
 }
 
 int64_t network_parameter_count(const Network *network) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/image.h"
-#include "nn/graph.h"
+#include "nn/inbox.h"
 
 enum { OBSERVED_FRAMES = 2 };
 #define NORM_EPSILON 1e-6f
@@ -37,8 +37,9 @@ static inline int64_t image_bytes(const NetworkConfig *config) {
 // One observation may serve several chunks, in consecutive rows, and is then encoded only once.
 typedef struct {
     int64_t observations, chunks;
-    float dropout;   // the share of hidden units that each block drops
-    bool x_gradient; // a backward pass also gives the gradient with respect to x
+    int64_t first_observation; // if they are a share of a larger batch
+    float dropout;             // the share of hidden units that each block drops
+    bool x_gradient;           // a backward pass also gives the gradient with respect to x
 } NetworkUse;
 
 typedef struct {
@@ -62,12 +63,9 @@ int64_t network_parameter_count(const Network *network);
 json_t *network_config_to_json(const NetworkConfig *config);
 tops_status network_config_from_json(json_t *json, NetworkConfig *config, tops_error *error);
 
-// The host's side of a network's inputs, other than x and t.
+// The host's side of a network's inputs, other than the pictures, x and t.
 typedef struct {
     float *state, *task, *text;
-    uint8_t *images[MAX_CAMERAS];
 } Observations;
 
-Observations observations_create(Arena *arena, const Network *network);
-void observations_upload(const Observations *observations, const Network *network,
-                         const Backend *backend);
+Observations observations_drafted(const Network *network, const Inbox *inbox);

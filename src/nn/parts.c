@@ -4,8 +4,9 @@ Node *nn_mlp(Network *network, const char *name, Node *x, int hidden, Activation
              int outputs) {
     Graph *graph = &network->graph;
     Node *inner = nn_linear(graph, arena_format(graph->arena, "%s.up", name), x, hidden, 1);
-    inner = nn_dropout(graph, nn_activate(graph, inner, activation), network->use.dropout,
-                       network->dropout_seed);
+    NetworkUse use = network->use;
+    inner = nn_dropout(graph, nn_activate(graph, inner, activation), use.dropout,
+                       network->dropout_seed, use.first_observation * (x->rows / use.observations));
     return nn_linear(graph, arena_format(graph->arena, "%s.down", name), inner, outputs, 1);
 }
 

@@ -17,13 +17,15 @@ Weights weights_view(Arena *arena, const Graph *graph, float *values, float *gra
 typedef struct {
     Arena *arena;
     const Backend *backend;
+    MemoryKind values; // where nodes' values and gradients go
     Op *ops;
     int count, capacity;
     Matrix scratch;
 } OpList;
 
 void oplist_add(OpList *list, Op op);
-Matrix oplist_matrix(OpList *list, int64_t rows, int64_t cols); // new device memory
+Matrix oplist_memory(OpList *list, MemoryKind kind, int64_t rows, int64_t cols);
+Matrix oplist_matrix(OpList *list, int64_t rows, int64_t cols); // of the kind that values take
 tops_status oplist_compile(const OpList *list, int threads, const Program **program,
                            tops_error *error);
 

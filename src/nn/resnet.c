@@ -24,8 +24,8 @@ static Pictures block(Graph *g, const char *name, Pictures x, int channels, int 
 Node *resnet18(Graph *g, const char *name, Node *images, int side, Node *task) {
     static const float mean[] = {0.485f, 0.456f, 0.406f}, deviation[] = {0.229f, 0.224f, 0.225f};
     Pictures x = nn_pixels(g, images, side, mean, deviation); // ImageNet's
-    x = nn_relu(g, nn_conv(g, arena_format(g->arena, "%s" TRUNK "conv1", name), x, 64, 7, 2, 3, 1));
-    x = nn_max_pool(g, x, 3, 2, 1);
+    x = nn_conv(g, arena_format(g->arena, "%s" TRUNK "conv1", name), x, 64, 7, 2, 3, 1);
+    x = nn_relu(g, nn_max_pool(g, x, 3, 2, 1)); // the same as the other way round, for less work
     for (int layer = 0; layer < 4; layer++)
         for (int i = 0; i < 2; i++)
             x = block(g, arena_format(g->arena, "%s" TRUNK "layer%d.%d", name, layer + 1, i), x,

@@ -36,7 +36,7 @@ tops_status weights_load_packed(Arena *arena, const Graph *graph, const TensorFi
         const float *stored;
         TRY(weights_find(file, p, p->rows, &stored, error));
         *value = p->is_linear ? backend->pack(backend, arena, stored, p->rows, p->cols)
-                              : backend->alloc(arena, p->rows * p->cols);
+                              : backend->alloc(arena, MEMORY_DEVICE, p->rows * p->cols);
         TRY(arena_check(arena, error));
         if (!p->is_linear)
             backend->upload(*value, stored, p->rows * p->cols);

@@ -1,7 +1,7 @@
 find_package(dnnl 3 REQUIRED CONFIG)
-add_library(tops_ops STATIC backends.c reference/pictures.c reference/reference.c
+add_library(tops_ops STATIC backends.c host.c reference/pictures.c reference/reference.c
             cpu/cpu.c cpu/onednn.c)
-target_link_libraries(tops_ops PUBLIC tops_base PRIVATE DNNL::dnnl)
+target_link_libraries(tops_ops PUBLIC tops_flow PRIVATE DNNL::dnnl)
 
 # The kernels are written once and compiled for each instruction set; cpu.c chooses at run time.
 function(add_kernels isa)

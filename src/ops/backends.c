@@ -4,15 +4,8 @@
 
 #include <string.h>
 
-float *host_alloc(Arena *arena, int64_t count) {
-    return NEW(arena, float, count);
-}
-
-void host_copy(float *to, const float *from, int64_t count) {
-    memcpy(to, from, count * sizeof(float));
-}
-
-tops_status backend_named(const char *name, const Backend **backend, tops_error *error) {
+tops_status backend_named(const char *name, int gpu, const Backend **backend, tops_error *error) {
+    (void)gpu;
     if (!name || strcmp(name, "auto") == 0 || strcmp(name, "cpu") == 0)
         *backend = cpu_backend(0);
     else if (strcmp(name, "reference") == 0)
@@ -29,6 +22,10 @@ tops_status device_open(const Backend *backend, int threads, Device *device, top
         return FAIL(error, TOPS_ERROR_ARGUMENT, "threads must be from 0 (every core) to %d, not %d",
                     MAX_THREADS, threads);
     // Threads wait for each other by spinning, so more of them than cores is very slow.
-    *device = (Device){backend, MIN(threads ? threads : MAX_THREADS, cores_available())};
+    *device = (Device){backend, MIN(threads ? threads : MAX_THREADS, cores_available()), NULL};
     return TOPS_OK;
+}
+
+Device device_on_host(Device device) {
+    return (Device){device.backend->is_gpu ? cpu_backend(0) : device.backend, device.threads, NULL};
 }

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "nn/weights.h"
 
+#include <string.h>
+
 static tops_status read_texts(Arena *arena, const json_t *config, const char *key, int count,
                               const char *const **texts, tops_error *error) {
     const json_t *array = json_object_get(config, key);
@@ -112,6 +114,11 @@ static tops_status load(tops_policy *policy, const TensorFile *file, tops_error 
     if (policy->language->embedding_size != sizes->text_size)
         return FAIL(error, TOPS_ERROR_DATA, "its text embeddings do not fit its network");
     TRY(flow_load(arena, file, chunk_size(sizes), sizes->task_count, &policy->flow, error));
+    // A CPU has answered for the small network before a GPU has begun.
+    if (!policy->backend)
+        TRY(backend_named(sizes->architecture == ARCHITECTURE_MLP ? "cpu" : "auto", 0,
+                          &policy->backend, error));
+    TRY(flow_share(arena, policy->flow, policy->backend->share, &policy->shared_flow, error));
     SCOPED_ARENA(scratch);
     Network *network;
     TRY(network_build(&scratch, sizes, (NetworkUse){.observations = 1, .chunks = 1}, &network,
@@ -141,8 +148,9 @@ tops_status tops_policy_open(const char *path, const char *device, tops_policy *
     if (file_is_folder(path))
         return FAIL(error, TOPS_ERROR_IO,
                     "%s is a folder: a finished run has its policy in policy.safetensors", path);
-    const Backend *backend;
-    TRY(backend_named(device, &backend, error));
+    const Backend *backend = NULL;
+    if (device && strcmp(device, "auto") != 0)
+        TRY(backend_named(device, 0, &backend, error));
     SCOPED_ARENA(scratch);
     TensorFile file;
     TRY(tensors_open(&scratch, POLICY_FORMAT, path, &file, error));

@@ -33,13 +33,14 @@ struct tops_policy {
     Coding coding;
     Orientation orientation;
     const Language *language;
-    const Flow *flow;
+    const Flow *flow, *shared_flow;
     NetworkConfig network;
     const Backend *backend;
     Weights weights;
 };
 
-// The policy keeps nothing of the file but a reference to its configuration.
+// The policy keeps nothing of the file but a reference to its configuration. With no back end, it
+// takes the one that suits its network.
 tops_status policy_from_tensors(const TensorFile *file, const Backend *backend,
                                 tops_policy **policy, tops_error *error);
 

@@ -1,7 +1,7 @@
 // One caller's use of a policy: planning chunks, and playing them out tick by tick.
 #include "policy/runner.h"
 
-#include "nn/evaluator.h"
+#include "nn/sampler.h"
 #include "policy/observation.h"
 
 #include <string.h>
@@ -21,23 +21,41 @@ struct tops_runner {
     Arena arena;
     const tops_policy *policy;
     uint64_t seed;
-    tops_solver solver;
-    int solver_steps;
+    Device device;
     bool takes_nearest;
     Observer observer;
     Selector *selector;
-    Evaluator evaluator;
+    Route route;
+    Sampler sampler;
+    Arena sampler_arena; // replaced with the route
     Episode episode;
 
     // Scratch for one call.
     Frames frames;
-    float *x, *workspace; // (D) and (2, D)
-    float *chunk;         // (H, A)
-    float *action;        // (A)
+    float *chunk;  // (H, A)
+    float *action; // (A)
 };
 
 static size_t action_bytes(const tops_policy *policy) {
     return policy->coding.action_size * sizeof(float);
+}
+
+static tops_status take_route(tops_runner *self, Route route, tops_error *error) {
+    const tops_policy *policy = self->policy;
+    SCOPED_ARENA(arena);
+    Sampler sampler;
+    TRY(sampler_create(&arena, self->device, &policy->network, 1, &policy->weights, route, &sampler,
+                       error));
+    // A rehearsal starts the threads or loads the kernels now, and not on the arm's first tick.
+    *sampler.entries = flow_entry(policy->shared_flow, 0);
+    TRY(sampler_run(&sampler, error));
+
+    Arena replaced = self->sampler_arena;
+    self->sampler_arena = arena;
+    arena = replaced;
+    self->sampler = sampler;
+    self->route = route;
+    return TOPS_OK;
 }
 
 static tops_status prepare(tops_runner *self, int threads, tops_error *error) {
@@ -50,18 +68,11 @@ static tops_status prepare(tops_runner *self, int threads, tops_error *error) {
     self->episode.frames = frames_create(arena, sizes);
     self->episode.action = arena_alloc(arena, 1, action_bytes(policy));
     self->frames = frames_create(arena, sizes);
-    self->x = NEW(arena, float, chunk_size(sizes));
-    self->workspace = NEW(arena, float, 2L * chunk_size(sizes));
     self->chunk = arena_alloc(arena, sizes->horizon, action_bytes(policy));
     self->action = arena_alloc(arena, 1, action_bytes(policy));
-    Device device;
-    TRY(device_open(policy->backend, threads, &device, error));
-    TRY(selector_create(arena, policy->language, device, &self->selector, error));
-    TRY(evaluator_create(arena, device, sizes, 1, &policy->weights, &self->evaluator, error));
-
-    // A rehearsal starts the threads now, and not on the arm's first tick.
-    TRY(evaluator_observe(&self->evaluator, error));
-    return evaluator_velocity(&self->evaluator, self->x, 0, self->workspace, error);
+    TRY(device_open(policy->backend, threads, &self->device, error));
+    TRY(selector_create(arena, policy->language, self->device, &self->selector, error));
+    return take_route(self, (Route){policy->solver, policy->solver_steps, false}, error);
 }
 
 tops_status tops_runner_create(const tops_policy *policy, int threads, uint64_t seed,
@@ -71,11 +82,7 @@ tops_status tops_runner_create(const tops_policy *policy, int threads, uint64_t 
     Arena arena = {0};
     tops_runner *self = NEW(&arena, tops_runner, 1);
     TRY(arena_check(&arena, error));
-    *self = (tops_runner){.arena = arena,
-                          .policy = policy,
-                          .seed = seed,
-                          .solver = policy->solver,
-                          .solver_steps = policy->solver_steps};
+    *self = (tops_runner){.arena = arena, .policy = policy, .seed = seed};
     tops_status status = prepare(self, threads, error);
     if (status == TOPS_OK)
         *runner = self;
@@ -85,8 +92,10 @@ tops_status tops_runner_create(const tops_policy *policy, int threads, uint64_t 
 }
 
 void tops_runner_destroy(tops_runner *runner) {
-    if (runner)
-        arena_free(&runner->arena);
+    if (!runner)
+        return;
+    arena_free(&runner->sampler_arena);
+    arena_free(&runner->arena);
 }
 
 tops_status tops_runner_set_solver(tops_runner *runner, tops_solver solver, int steps,
@@ -96,13 +105,11 @@ tops_status tops_runner_set_solver(tops_runner *runner, tops_solver solver, int 
     if (steps < 1 || steps > MAX_SOLVER_STEPS)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "steps must be from 1 to %d, not %d",
                     MAX_SOLVER_STEPS, steps);
-    runner->solver = solver;
-    runner->solver_steps = steps;
-    return TOPS_OK;
+    return take_route(runner, (Route){solver, steps, false}, error);
 }
 
 int tops_runner_evaluations(const tops_runner *runner) {
-    return solver_evaluations(runner->solver, runner->solver_steps);
+    return solver_evaluations(runner->route.solver, runner->route.steps);
 }
 
 void tops_runner_set_seed(tops_runner *runner, uint64_t seed) {
@@ -142,19 +149,19 @@ static void draw_source(tops_runner *self, int32_t task, int64_t chunk_number) {
         XXH3_64bits_withSeed(self->frames.pictures,
                              image_bytes(sizes) * sizes->camera_count * sizes->image_frames, seen);
     Rng rng = rng_child(rng_child(rng_new(self->seed), seen), chunk_number);
-    flow_sample_source(self->policy->flow, task, &rng, self->x);
+    flow_sample_source(self->policy->flow, task, &rng, self->sampler.start);
 }
 
-static tops_status observe(const tops_runner *self, Choice choice, tops_error *error) {
+static void observe(const tops_runner *self, Choice choice) {
     const tops_policy *policy = self->policy;
     const NetworkConfig *sizes = &policy->network;
-    const Observations *seen = &self->evaluator.observations;
+    const Observations *seen = &self->sampler.observations;
     preprocess_state(sizes, &policy->envelope.state, self->frames.state, seen->state);
     const uint8_t *picture = self->frames.pictures;
     for (int camera = 0; camera < sizes->camera_count; camera++)
         for (int frame = 0; frame < sizes->image_frames; frame++, picture += image_bytes(sizes))
-            preprocess_picture(picture, sizes->image_side, policy->orientation, (Offset){0},
-                               seen->images[camera] + frame * image_bytes(sizes));
+            crop_write((Crop){picture, policy->orientation, 0, 0}, sizes->image_side,
+                       self->sampler.images[camera] + frame * image_bytes(sizes));
     *seen->task = (float)choice.task;
     if (sizes->text_size)
         memcpy(seen->text,
@@ -162,26 +169,25 @@ static tops_status observe(const tops_runner *self, Choice choice, tops_error *e
                    ? choice.embedding
                    : policy->language->embeddings + (int64_t)choice.wording * sizes->text_size,
                sizes->text_size * sizeof(float));
-    return evaluator_observe(&self->evaluator, error);
+    *self->sampler.entries = flow_entry(policy->shared_flow, choice.task);
 }
 
 static const float *present_state(const tops_runner *self) {
     return self->frames.state + (OBSERVED_FRAMES - 1L) * self->policy->network.state_size;
 }
 
-// From the source sample in `x`, under `frames`, to `chunk`. `before` is the last action sent, if
+// From the sampler's start, under `frames`, to `chunk`. `before` is the last action sent, if
 // any.
 static tops_status plan(tops_runner *self, Choice choice, const float *before, tops_error *error) {
     const tops_policy *policy = self->policy;
     const Coding *coding = &policy->coding;
-    TRY(observe(self, choice, error));
-    FlowBatch batch = {1, self->x, self->workspace, evaluator_velocity, &self->evaluator};
-    TRY(flow_integrate(policy->flow, &choice.task, self->solver, self->solver_steps, batch, error));
+    observe(self, choice);
+    TRY(sampler_run(&self->sampler, error));
     float *action = self->chunk;
     for (int64_t row = 0; row < policy->network.horizon; row++, action += coding->action_size) {
         coding_decode(coding, &policy->envelope, present_state(self),
-                      row ? action - coding->action_size : before, self->x + row * coding->size,
-                      action);
+                      row ? action - coding->action_size : before,
+                      self->sampler.end + row * coding->size, action);
         if (!all_finite(action, coding->action_size))
             return FAIL(error, TOPS_ERROR_NUMERIC, "the network's output is not finite");
         extent_clamp(&policy->envelope.action, action);
@@ -202,7 +208,7 @@ tops_status tops_runner_predict(tops_runner *runner, const tops_input *inputs, i
     if (!source)
         draw_source(runner, choice.task, 0);
     else if (all_finite(source, size))
-        memcpy(runner->x, source, size * sizeof(float));
+        memcpy(runner->sampler.start, source, size * sizeof(float));
     else
         return FAIL(error, TOPS_ERROR_ARGUMENT, "the source sample is not finite");
     TRY(plan(runner, choice, NULL, error));

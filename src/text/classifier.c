@@ -139,7 +139,7 @@ static tops_status update(Training *training, Rng *rng, int number, tops_error *
         memcpy(training->batch + i * size, training->inputs + wording * size, size * sizeof(float));
     }
     matrix_upload(training->backend, training->graph.first->value, training->batch);
-    TRY(training->forward->run(training->forward, error));
+    TRY(program_run(training->forward, error));
     matrix_download(training->backend, training->logits, training->graph.last->value);
     for (int i = 0; i < BATCH; i++)
         cross_entropy_gradient(training->logits + i * tasks, tasks, targets[i],
@@ -149,7 +149,7 @@ static tops_status update(Training *training, Rng *rng, int number, tops_error *
     adam.correction2 = 1 - powf(adam.beta2, number);
     matrix_upload(training->backend, training->settings, (const float *)&adam);
     matrix_upload(training->backend, training->logit_gradients, training->logits);
-    return training->backward->run(training->backward, error);
+    return program_run(training->backward, error);
 }
 
 static tops_status learn_member(Training *training, Rng rng, float *member, tops_error *error) {

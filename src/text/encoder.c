@@ -137,7 +137,7 @@ static tops_status read_weights(Arena *arena, const TensorFile *file, Encoder *e
         TRY(read_parameter(&scratch, file, p, &values, error));
         add_to_fingerprint(encoder, values, sizeof(float) * p->rows * p->cols);
         *on_device = p->is_linear ? backend->pack(backend, arena, values, p->rows, p->cols)
-                                  : backend->alloc(arena, p->cols);
+                                  : backend->alloc(arena, MEMORY_DEVICE, p->cols);
         TRY(arena_check(arena, error));
         if (!p->is_linear)
             backend->upload(*on_device, values, p->cols);
@@ -185,7 +185,7 @@ tops_status encoder_run(Arena *arena, const Encoder *encoder, int threads, const
     emit_forward(&graph, &encoder->weights, &list, &list);
     TRY(oplist_compile(&list, threads, &program, error));
     matrix_upload(encoder->backend, graph.first->value, vectors);
-    TRY(program->run(program, error));
+    TRY(program_run(program, error));
     matrix_download(encoder->backend, vectors, graph.last->value);
 
     vector_add_rows(encoding->embedding, vectors, count, width);

@@ -52,7 +52,8 @@ tops_status language_learn(Arena *arena, const Wording *wordings, int count, int
         return TOPS_OK;
     parts->language.model = lasting_name(arena, model);
     TRY(arena_check(arena, error));
-    return recogniser_learn(arena, &parts->language, &parts->recogniser, seed, device, error);
+    return recogniser_learn(arena, &parts->language, &parts->recogniser, seed,
+                            device_on_host(device), error);
 }
 
 void language_save(const Language *language, TensorFile *file) {

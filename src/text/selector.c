@@ -25,7 +25,7 @@ tops_status selector_create(Arena *arena, const Language *language, Device devic
     float *embeddings = NEW(arena, float, REMEMBERED * language->embedding_size);
     TRY(arena_check(arena, error));
     (*selector)->language = language;
-    (*selector)->device = device;
+    (*selector)->device = device_on_host(device);
     (*selector)->embeddings = embeddings;
     return TOPS_OK;
 }

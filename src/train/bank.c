@@ -17,7 +17,7 @@ static int64_t images_for_each_task(const Trainer *trainer, int64_t warm_up_upda
 tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_updates, Bank *bank,
                       tops_error *error) {
     const Lesson *lesson = trainer->lesson;
-    int64_t batch = lesson->recipe.pace.batch, size = chunk_size(&trainer->network), count;
+    int64_t count;
     Sample *samples;
     TRY(samples_spread(arena, &lesson->demos, images_for_each_task(trainer, warm_up_updates),
                        &samples, &count, error));
@@ -29,33 +29,29 @@ tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_upda
         samples[i] = samples[other];
         samples[other] = kept;
     }
-    *bank = (Bank){.samples = samples,
-                   .trainer = trainer,
-                   .x = NEW(arena, float, batch * size),
-                   .workspace = NEW(arena, float, 2 * batch * size)};
+    *bank = (Bank){.samples = samples, .trainer = trainer};
     TRY(batch_chunks(trainer, arena, samples, count, &bank->values, &bank->images, error));
 
     const Learner *learner = &trainer->learner;
     Weights average = weights_view(arena, &learner->network->graph,
                                    matrix_row(learner->state, ADAM_AVERAGE), NULL);
-    return evaluator_create(arena, lesson->device, &trainer->network, batch, &average,
-                            &bank->evaluator, error);
+    return sampler_create(arena, lesson->device, &trainer->network,
+                          learner->network->use.observations, &average,
+                          route_back(FLOW_REVERSAL_STEPS), &bank->sampler, error);
 }
 
 // In a last batch that is short, the rest is left over from before, and is not used.
 tops_status bank_advance(Bank *bank, tops_error *error) {
     const Trainer *trainer = bank->trainer;
-    int64_t batch = trainer->lesson->recipe.pace.batch,
+    int64_t batch = trainer->learner.network->use.observations,
             rows = MIN(batch, bank->images.count - bank->done);
     int size = chunk_size(&trainer->network);
     float *values = bank->values + bank->done * size;
     for (int64_t row = 0; row < rows; row++)
-        batch_observe(trainer, bank->samples[bank->done + row], &bank->evaluator.observations, row);
-    TRY(evaluator_observe(&bank->evaluator, error));
-    memcpy(bank->x, values, rows * size * sizeof(float));
-    FlowBatch chunks = {batch, bank->x, bank->workspace, evaluator_velocity, &bank->evaluator};
-    TRY(flow_reverse(size, FLOW_REVERSAL_STEPS, chunks, error));
-    memcpy(values, bank->x, rows * size * sizeof(float));
+        batch_observe(trainer, bank->samples[bank->done + row], &bank->sampler, row);
+    memcpy(bank->sampler.start, values, rows * size * sizeof(float));
+    TRY(sampler_run(&bank->sampler, error));
+    memcpy(values, bank->sampler.end, rows * size * sizeof(float));
     bank->done += rows;
     return TOPS_OK;
 }
@@ -73,8 +69,10 @@ tops_status bank_fit(const Bank *bank, Trainer *trainer, tops_error *error) {
     Rng rng = recipe_rng(&lesson->recipe, RANDOM_FIT);
     TRY(samples_spread(&scratch, &lesson->demos, wanted, &samples, &count, error));
     TRY(batch_chunks(trainer, &scratch, samples, count, &values, &chunks, error));
-    return flow_fit(trainer->arena, size, tasks, chunks, bank->images, rng_bits(&rng),
-                    lesson->device.threads, &trainer->flow, error);
+    const Flow *flow;
+    TRY(flow_fit(trainer->arena, size, tasks, chunks, bank->images, rng_bits(&rng),
+                 lesson->device.threads, &flow, error));
+    return trainer_set_flow(trainer, flow, error);
 }
 
 tops_status bank_save(const Bank *bank, const char *path, tops_error *error) {

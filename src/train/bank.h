@@ -1,7 +1,7 @@
 // Flow reversal: where the warm-up network says each demonstrated chunk came from.
 #pragma once
 
-#include "nn/evaluator.h"
+#include "nn/sampler.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -11,8 +11,7 @@ typedef struct {
     int64_t done;
 
     const Trainer *trainer;
-    Evaluator evaluator;
-    float *x, *workspace; // for one batch
+    Sampler sampler;
 } Bank;
 
 // Chooses samples evenly through each task: as many as a run whose warm-up made this many updates

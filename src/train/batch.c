@@ -5,19 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    float *frames;  // (OBSERVED_FRAMES, S), in the dataset's units
-    float *x0, *x1; // (D)
-} Scratch;
-
-static int64_t scratch_size(const NetworkConfig *network) {
-    return (int64_t)OBSERVED_FRAMES * network->state_size + 2L * chunk_size(network);
-}
-
-static Scratch scratch_of(const Trainer *trainer, int64_t row) {
-    float *x0 = trainer->scratch + row * scratch_size(&trainer->network);
-    int64_t size = chunk_size(&trainer->network);
-    return (Scratch){x0 + 2 * size, x0, x0 + size};
+// Scratch for one row: (OBSERVED_FRAMES, S), in the dataset's units.
+static float *frames_of(const Trainer *trainer, int64_t row) {
+    return trainer->frames + row * OBSERVED_FRAMES * trainer->network.state_size;
 }
 
 tops_status batch_prepare(Trainer *trainer, tops_error *error) {
@@ -27,8 +17,9 @@ tops_status batch_prepare(Trainer *trainer, tops_error *error) {
     bool *is_used = NEW(arena, bool, language->wording_count);
     int32_t *first = trainer->first_spare = NEW(arena, int32_t, language->task_count + 1);
     trainer->spare_wordings = NEW(arena, int32_t, language->wording_count);
-    trainer->scratch =
-        NEW(arena, float, scratch_size(&trainer->network) * lesson->recipe.pace.batch);
+    const NetworkConfig *network = &trainer->network;
+    int64_t rows = trainer->learner.network->use.observations;
+    trainer->frames = NEW(arena, float, rows * OBSERVED_FRAMES * network->state_size);
     TRY(arena_check(arena, error));
 
     for (int64_t i = 0; i < lesson->demos.count; i++)
@@ -41,7 +32,9 @@ tops_status batch_prepare(Trainer *trainer, tops_error *error) {
     for (int i = 0; i < language->wording_count; i++)
         if (!is_used[i])
             trainer->spare_wordings[--first[language->wordings[i].task]] = i;
-    return TOPS_OK;
+    return pictures_open(arena, lesson->device.backend, &lesson->demos,
+                         rows * network->camera_count * network->image_frames, &trainer->pictures,
+                         error);
 }
 
 // A policy call may be given any wording of the task, so training must have met them all.
@@ -62,39 +55,24 @@ static void add_noise(Rng *rng, float deviation, const Extent *extent, float *fr
     }
 }
 
-static Offset random_crop(Rng *rng, int side) {
-    int reach = side / 20;
-    return (Offset){(int)rng_below(rng, 2 * reach + 1) - reach,
-                    (int)rng_below(rng, 2 * reach + 1) - reach};
-}
-
-// With `rng`, it is augmented. Returns the present state, as the network was told it.
-static const float *observe(const Trainer *trainer, Sample sample, Rng *rng,
+// All but the pictures. With `rng`, it is augmented. The frames are `spacing` apart. Returns the
+// present state, as the network was told it.
+static const float *observe(const Trainer *trainer, Sample sample, int64_t spacing, Rng *rng,
                             const Observations *seen, int64_t row) {
     const Demos *demos = &trainer->lesson->demos;
-    const Preset *preset = &trainer->lesson->recipe.preset;
     const NetworkConfig *network = &trainer->network;
-    int64_t size = network->state_size,
-            spacing = rng && rng_uniform(rng) < preset->history_dropout ? 0 : 1;
+    int64_t size = network->state_size;
 
-    float *frames = scratch_of(trainer, row).frames;
+    float *frames = frames_of(trainer, row);
     for (int64_t frame = 0; frame < OBSERVED_FRAMES && size; frame++)
         memcpy(frames + frame * size,
                sample_state(demos, sample_before(sample, spacing * (OBSERVED_FRAMES - 1 - frame))),
                size * sizeof(float));
     if (rng)
-        add_noise(rng, preset->state_noise, &trainer->envelope.state, frames);
+        add_noise(rng, trainer->lesson->recipe.preset.state_noise, &trainer->envelope.state,
+                  frames);
     preprocess_state(network, &trainer->envelope.state, frames,
                      seen->state + row * OBSERVED_FRAMES * size);
-
-    for (int camera = 0; camera < network->camera_count; camera++) {
-        Offset crop = rng ? random_crop(rng, network->image_side) : (Offset){0};
-        uint8_t *input = seen->images[camera] + row * network->image_frames * image_bytes(network);
-        for (int64_t back = network->image_frames - 1; back >= 0;
-             back--, input += image_bytes(network))
-            preprocess_picture(sample_picture(demos, sample_before(sample, spacing * back), camera),
-                               network->image_side, trainer->orientation, crop, input);
-    }
 
     int64_t wording = choose_wording(trainer, sample.demo, rng);
     seen->task[row] = (float)sample.demo->task;
@@ -105,18 +83,54 @@ static const float *observe(const Trainer *trainer, Sample sample, Rng *rng,
     return frames + (OBSERVED_FRAMES - 1) * size;
 }
 
-void batch_observe(const Trainer *trainer, Sample sample, const Observations *seen, int64_t row) {
-    observe(trainer, sample, NULL, seen, row);
+void batch_observe(const Trainer *trainer, Sample sample, const Sampler *sampler, int64_t row) {
+    const NetworkConfig *network = &trainer->network;
+    int64_t frames = network->image_frames;
+    observe(trainer, sample, 1, NULL, &sampler->observations, row);
+    for (int camera = 0; camera < network->camera_count; camera++)
+        for (int64_t frame = 0; frame < frames; frame++) {
+            Sample shown = sample_before(sample, frames - 1 - frame);
+            Crop whole = {sample_picture(&trainer->lesson->demos, shown, camera),
+                          trainer->lesson->orientation, 0, 0};
+            crop_write(whole, network->image_side,
+                       sampler->images[camera] + (row * frames + frame) * image_bytes(network));
+        }
 }
 
 typedef struct {
     const Trainer *trainer;
     int64_t number;
-} Draw;
+} Update;
 
+static int16_t random_shift(Rng *rng, int side) {
+    int reach = side / 20;
+    return (int16_t)(rng_below(rng, 2 * reach + 1) - reach);
+}
+
+// A camera's frames are all moved alike.
+static void choose_crops(const Update *update, Sample sample, int64_t spacing, Rng *rng,
+                         int64_t row) {
+    const Trainer *trainer = update->trainer;
+    const NetworkConfig *network = &trainer->network;
+    int64_t frames = network->image_frames;
+    for (int camera = 0; camera < network->camera_count; camera++) {
+        Crop crop = {.orientation = trainer->lesson->orientation,
+                     .x = random_shift(rng, network->image_side)};
+        crop.y = random_shift(rng, network->image_side);
+        for (int64_t frame = 0, at = row * frames; frame < frames; frame++, at++) {
+            crop.pixels = pictures_offer(
+                &trainer->pictures, sample_before(sample, spacing * (frames - 1 - frame)), camera,
+                update->number, at * network->camera_count + camera);
+            trainer->learner.batch.crops[camera][at] = crop;
+        }
+    }
+}
+
+// A row is named by its place in the whole batch, so a team draws what one process would.
 static Sample choose_sample(const Trainer *trainer, int64_t number, int64_t row, Rng *rng) {
     const Demos *demos = &trainer->lesson->demos;
-    *rng = rng_child(rng_child(recipe_rng(&trainer->lesson->recipe, RANDOM_BATCHES), number), row);
+    *rng = rng_child(rng_child(recipe_rng(&trainer->lesson->recipe, RANDOM_BATCHES), number),
+                     trainer->learner.network->use.first_observation + row);
     return sample_at(demos, rng_below(rng, demos->frames));
 }
 
@@ -129,33 +143,37 @@ static void prefetch(const Trainer *trainer, int64_t number, int64_t row) {
 }
 
 static void draw_rows(const void *context, int64_t begin, int64_t end) {
-    const Draw *draw = context;
-    const Trainer *trainer = draw->trainer;
+    const Update *update = context;
+    const Trainer *trainer = update->trainer;
+    const Recipe *recipe = &trainer->lesson->recipe;
     const Batch *batch = &trainer->learner.batch;
-    int64_t size = chunk_size(&trainer->network), draws = trainer->lesson->recipe.pace.draws;
+    int64_t size = chunk_size(&trainer->network), draws = recipe->pace.draws;
     for (int64_t row = begin; row < end; row++) {
         Rng rng;
-        Sample sample = choose_sample(trainer, draw->number, row, &rng);
-        Scratch scratch = scratch_of(trainer, row);
+        Sample sample = choose_sample(trainer, update->number, row, &rng);
+        int64_t spacing = rng_uniform(&rng) < recipe->preset.history_dropout ? 0 : 1;
+        choose_crops(update, sample, spacing, &rng, row);
         // Relative targets are taken from the noisy state, and so still lead to the right place.
-        const float *state = observe(trainer, sample, &rng, &batch->observations, row);
+        const float *state = observe(trainer, sample, spacing, &rng, &batch->observations, row);
         sample_chunk(&trainer->lesson->demos, &trainer->coding, trainer->network.horizon, sample,
-                     state, scratch.x1);
+                     state, batch->x1 + row * size);
         for (int64_t i = row * draws; i < (row + 1) * draws; i++) {
             double spread_evenly = ((double)(i % draws) + rng_uniform(&rng)) / (double)draws;
-            batch->t[i] = (float)pow(spread_evenly, trainer->lesson->recipe.pace.time_power);
-            flow_sample_source(trainer->flow, sample.demo->task, &rng, scratch.x0);
-            flow_path(trainer->flow, sample.demo->task, scratch.x0, scratch.x1, batch->t[i],
-                      batch->x + i * size, batch->target + i * size);
+            batch->t[i] = (float)pow(spread_evenly, recipe->pace.time_power);
+            batch->draws[i] = (Draw){flow_entry(trainer->shared_flow, sample.demo->task),
+                                     rng_new(rng_bits(&rng))};
         }
         if (trainer->network.camera_count)
-            prefetch(trainer, draw->number + 1, row);
+            prefetch(trainer, update->number + 1, row);
     }
 }
 
-void batch_draw(const Trainer *trainer, int64_t number) {
-    parallel_for(trainer->lesson->device.threads, trainer->lesson->recipe.pace.batch, draw_rows,
-                 &(Draw){trainer, number});
+void batch_draw(Trainer *trainer, int64_t number) {
+    Rng rng = rng_child(recipe_rng(&trainer->lesson->recipe, RANDOM_DROPOUT), number);
+    *trainer->learner.batch.dropout_seed = (float)rng_below(&rng, 1 << 24);
+    parallel_for(trainer->lesson->device.threads, trainer->learner.network->use.observations,
+                 draw_rows, &(Update){trainer, number});
+    trainer->drawn = number;
 }
 
 tops_status batch_chunks(const Trainer *trainer, Arena *arena, const Sample *samples, int64_t count,

@@ -65,8 +65,10 @@ static tops_status restore(const TensorFile *file, Trainer *trainer, Position *p
     const float *values;
     TRY(tensors_floats(file, "learner", SHAPE(state.rows, state.cols), &values, error));
     matrix_upload(trainer->learner.backend, state, values);
-    return flow_load(trainer->arena, file, chunk_size(&trainer->network),
-                     trainer->network.task_count, &trainer->flow, error);
+    const Flow *flow;
+    TRY(flow_load(trainer->arena, file, chunk_size(&trainer->network), trainer->network.task_count,
+                  &flow, error));
+    return trainer_set_flow(trainer, flow, error);
 }
 
 tops_status checkpoint_load(const Run *run, Trainer *trainer, Position *position,

@@ -78,8 +78,7 @@ tops_status lesson_prepare(Arena *arena, const LessonOptions *options, Lesson *l
     }
     if (options->forget && !parent)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "--forget goes with --init");
-    Orientation orientation; // a slip here should not wait for the cameras to be decoded
-    TRY(orientation_named(lesson->description.orientation, &orientation, error));
+    TRY(orientation_named(lesson->description.orientation, &lesson->orientation, error));
 
     DataOptions *data = &lesson->description.data;
     data->image_side = lesson->recipe.preset.network.image_side;

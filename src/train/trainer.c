@@ -27,7 +27,6 @@ tops_status trainer_create(Arena *arena, const Lesson *lesson, Trainer *trainer,
                            tops_error *error) {
     const Recipe *recipe = &lesson->recipe;
     *trainer = (Trainer){arena, lesson, .network = recipe->preset.network};
-    TRY(orientation_named(lesson->description.orientation, &trainer->orientation, error));
     TRY(measure(trainer, error));
     NetworkConfig *network = &trainer->network;
     network->state_size = lesson->demos.state.size;
@@ -36,20 +35,30 @@ tops_status trainer_create(Arena *arena, const Lesson *lesson, Trainer *trainer,
     network->task_count = lesson->demos.task_count;
     network->action_size = trainer->coding.size;
 
-    TRY(batch_prepare(trainer, error));
-    TRY(flow_standard(arena, chunk_size(network), network->task_count, &trainer->flow, error));
     NetworkUse use = {recipe->pace.batch, (int64_t)recipe->pace.batch * recipe->pace.draws,
                       .dropout = recipe->pace.dropout};
-    return learner_create(arena, lesson->device, network, recipe->preset.optimiser, use,
-                          &trainer->learner, error);
+    const Flow *flow;
+    TRY(learner_create(arena, lesson->device, network, recipe->preset.optimiser, use,
+                       &trainer->learner, error));
+    TRY(batch_prepare(trainer, error));
+    TRY(flow_standard(arena, chunk_size(network), network->task_count, &flow, error));
+    return trainer_set_flow(trainer, flow, error);
+}
+
+tops_status trainer_set_flow(Trainer *trainer, const Flow *flow, tops_error *error) {
+    trainer->flow = flow;
+    trainer->drawn = -1;
+    return flow_share(trainer->arena, flow, trainer->learner.backend->share, &trainer->shared_flow,
+                      error);
 }
 
 tops_status trainer_update(Trainer *trainer, int64_t number, int64_t stage_updates, double progress,
                            double *loss, tops_error *error) {
-    Rng rng = rng_child(recipe_rng(&trainer->lesson->recipe, RANDOM_DROPOUT), number);
-    trainer->learner.batch.dropout_seed = (float)rng_below(&rng, 1 << 24);
-    batch_draw(trainer, number);
-    return learner_update(&trainer->learner, stage_updates, progress, loss, error);
+    if (trainer->drawn != number)
+        batch_draw(trainer, number);
+    TRY(learner_begin_update(&trainer->learner, stage_updates, progress, error));
+    batch_draw(trainer, number + 1); // while a GPU is at work
+    return learner_finish_update(&trainer->learner, loss, error);
 }
 
 tops_status trainer_average(const Trainer *trainer, Arena *arena, const float **weights,

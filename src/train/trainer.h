@@ -3,8 +3,8 @@
 #pragma once
 
 #include "train/description.h"
+#include "train/pictures.h"
 #include "train/recipe.h"
-#include "train/samples.h"
 #include "train/seen.h"
 
 // Each use of randomness has its own branch of the seed.
@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     Recipe recipe;
     Description description;
+    Orientation orientation;
     Demos demos;
     const Language *language;
     const int32_t *wordings; // the language's number for each wording of the demonstrations
@@ -46,19 +47,23 @@ typedef struct {
     NetworkConfig network;
     Envelope envelope;
     Coding coding;
-    Orientation orientation;
     Learner learner;
-    const Flow *flow; // standard at first
+    const Flow *flow, *shared_flow; // standard at first
+    PictureStore pictures;
+    int64_t drawn; // the update whose batch the learner holds, or -1
 
     // Each task's wordings that no episode has: spare_wordings[first_spare[task]] onwards.
     int32_t *spare_wordings, *first_spare;
-    float *scratch; // for each row of a batch
+    float *frames; // scratch for each row of a batch
 } Trainer;
 
 // Its weights come next, from trainer_start or a checkpoint.
 tops_status trainer_create(Arena *arena, const Lesson *lesson, Trainer *trainer, tops_error *error);
 
-// `number` counts through the whole run, and alone decides the batch. The rest is learner_update's.
+// Borrows the flow.
+tops_status trainer_set_flow(Trainer *trainer, const Flow *flow, tops_error *error);
+
+// `number` counts through the whole run, and alone decides the batch. The rest is the learner's.
 tops_status trainer_update(Trainer *trainer, int64_t number, int64_t stage_updates, double progress,
                            double *loss, tops_error *error);
 

@@ -4,6 +4,7 @@
 
 #include <cmocka.h>
 #include <math.h>
+#include <string.h>
 
 // Builds the same operands each time that it is given the same seed.
 typedef struct {
@@ -21,7 +22,8 @@ static bool coin(Maker *m) {
 }
 
 static Matrix dense(Maker *m, int64_t rows, int64_t cols) {
-    Matrix matrix = matrix_dense(NEW(m->arena, float, rows * cols), rows, cols);
+    float *data = m->backend->alloc(m->arena, MEMORY_MAILBOX, rows * cols);
+    Matrix matrix = matrix_dense(data, rows, cols);
     rng_normals(&m->rng, matrix.data, rows * cols);
     return matrix;
 }
@@ -70,7 +72,7 @@ static Op row_case(Maker *m, OpKind kind) {
     op.accumulate = (kind == OP_GROUP_SUM || kind == OP_NORM_BACKWARD ||
                      kind == OP_ACTIVATE_BACKWARD || kind == OP_DROPOUT) &&
                     coin(m);
-    op.offset = kind == OP_NORM ? 1e-3f : (float)coin(m);
+    op.offset = kind == OP_NORM ? 1e-3f : kind == OP_SQUARED_ERROR ? 0.7f : (float)coin(m);
     op.z = dense(m, rows, 1);
     op.c = dense(m, rows, 1);
     if (kind == OP_SCALE_ADD) {
@@ -78,7 +80,7 @@ static Op row_case(Maker *m, OpKind kind) {
         op.c = coin(m) ? op.y : maybe(m, coin(m) ? groups : rows, cols);
     } else if (kind == OP_DROPOUT) {
         op.b = whole_numbers(m, 1, 1, 1 << 24);
-        op.layer = size_up_to(m, 9);
+        op.first_index = (uint32_t)rng_bits(&m->rng);
         op.offset = 0.3f;
     } else if (kind == OP_GROUP_SUM) {
         op.b = maybe(m, rows, cols);
@@ -122,8 +124,9 @@ static Op sinusoid_case(Maker *m, OpKind kind) {
 static Op adamw_case(Maker *m, OpKind kind) {
     int size = size_up_to(m, 20000);
     AdamSettings settings = {0.1f, 0.2f, 0.9f, 0.99f, 0.4f, 0.05f, 0.7f};
-    Op op = {kind, .y = dense(m, 1, size),
-             .b = {arena_copy(m->arena, &settings, 1, sizeof settings), 1, 7, 7}};
+    Op op = {kind, .y = dense(m, 1, size)};
+    op.b = dense(m, 1, sizeof settings / sizeof(float));
+    *(AdamSettings *)op.b.data = settings;
     op.a = dense(m, 1, size);
     op.z = dense(m, ADAM_STATE_ROWS, size);
     for (int j = 0; j < size; j++)
@@ -170,7 +173,83 @@ static Op picture_case(Maker *m, OpKind kind) {
     }
 }
 
+static Op copy_case(Maker *m, OpKind kind) {
+    int rows = size_up_to(m, 9), cols = size_up_to(m, 3000);
+    Op op = {kind, .y = dense(m, rows, cols)};
+    op.a = dense(m, rows, cols);
+    return op;
+}
+
+static Op crop_case(Maker *m, OpKind kind) {
+    int side = 2 * size_up_to(m, 24), count = size_up_to(m, 5), words = 3 * side * side / 4;
+    Op op = {kind, .y = dense(m, count, words), .window = {.height = side, .width = side}};
+    op.a = dense(m, count, sizeof(Crop) / sizeof(float));
+    for (int i = 0; i < count; i++) {
+        Crop *crop = (Crop *)op.a.data + i;
+        crop->pixels = m->backend->share(m->arena, dense(m, 1, words).data, words * sizeof(float));
+        crop->orientation = size_up_to(m, 3) - 1;
+        crop->x = (int16_t)(size_up_to(m, 7) - 4);
+        crop->y = (int16_t)(size_up_to(m, 7) - 4);
+    }
+    return op;
+}
+
+// Of two tasks, with mixtures and with directions that expand.
+static const Flow *fitted_flow(Maker *m, int size) {
+    enum { COUNT = 300 };
+    const float *rows[COUNT];
+    int32_t tasks[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        rows[i] = dense(m, 1, size).data;
+        tasks[i] = i % 2;
+    }
+    const Flow *flow, *shared;
+    FlowSamples samples = {COUNT, rows, tasks};
+    assert_int_equal(flow_fit(m->arena, size, 2, samples, samples, 0, 1, &flow, NULL), TOPS_OK);
+    assert_true(flow_task(flow, 1).expansions > 0 && flow_task(flow, 1).components > 1);
+    assert_int_equal(flow_share(m->arena, flow, m->backend->share, &shared, NULL), TOPS_OK);
+    return shared;
+}
+
+static Op flow_case(Maker *m, OpKind kind) {
+    int size = size_up_to(m, 45), groups = size_up_to(m, 4), rows = groups * size_up_to(m, 3);
+    const Flow *flow = fitted_flow(m, size);
+    Op op = {kind, .y = dense(m, rows, size), .move = {0, 0.25, 0.75, coin(m), false}};
+    op.a = dense(m, kind == OP_PATH ? groups : rows, size);
+    op.b = dense(m, rows, (kind == OP_PATH ? sizeof(Draw) : sizeof(void *)) / sizeof(float));
+    op.c = kind == OP_PATH ? dense(m, rows, 1) : coin(m) ? op.y : dense(m, rows, size);
+    op.z = dense(m, rows, size);
+    for (int i = 0; i < rows; i++) {
+        const Entry *entry = flow_entry(flow, coin(m));
+        if (kind == OP_PATH) {
+            ((Draw *)op.b.data)[i] = (Draw){entry, rng_child(m->rng, i)};
+            op.c.data[i] = (float)rng_uniform(&m->rng);
+        } else {
+            ((const Entry **)op.b.data)[i] = entry;
+        }
+    }
+    return op;
+}
+
+static void add_nothing(float *values, int64_t count) {
+    (void)values, (void)count;
+}
+
+static void tell_nobody(void *bytes, int64_t count) {
+    (void)bytes, (void)count;
+}
+
+// A team of one. Larger ones are tested under mpirun.
+static Op team_case(Maker *m, OpKind kind) {
+    static const Team team = {.size = 1, .sum = add_nothing, .broadcast = tell_nobody};
+    return (Op){kind, .y = dense(m, 1, size_up_to(m, 3000)), .team = &team};
+}
+
 static Op make_case(Maker *m, OpKind kind) {
+    if (kind == OP_PATH || kind == OP_ADVANCE)
+        return flow_case(m, kind);
+    if (kind == OP_COPY || kind == OP_CROP || kind == OP_TEAM_SUM)
+        return (kind == OP_COPY ? copy_case : kind == OP_CROP ? crop_case : team_case)(m, kind);
     if (kind == OP_MATMUL || kind == OP_PACKED_LINEAR)
         return product_case(m, kind);
     if (kind == OP_ATTENTION || kind == OP_ATTENTION_BACKWARD)
@@ -191,7 +270,7 @@ static Op run_case(Arena *arena, Device device, OpKind kind, int seed) {
     tops_error error = {""};
     if (device.backend->compile(device.backend, arena, &op, 1, device.threads, &program, &error) !=
             TOPS_OK ||
-        program->run(program, &error) != TOPS_OK)
+        program_run(program, &error) != TOPS_OK)
         fail_msg("operation %d, seed %d: %s", kind, seed, error.message);
     return op;
 }
@@ -199,6 +278,8 @@ static Op run_case(Arena *arena, Device device, OpKind kind, int seed) {
 // The gaps between a view's rows count too: nothing may write there.
 static bool agree(Matrix ours, Matrix expected) {
     int64_t count = expected.rows * expected.stride;
+    if (count == 0 || memcmp(ours.data, expected.data, count * sizeof(float)) == 0)
+        return true; // bytes need not be numbers
     double squares = 0;
     for (int64_t i = 0; i < count; i++)
         squares += (double)expected.data[i] * expected.data[i];
@@ -214,9 +295,10 @@ static void cpu_agrees_with_reference(void **state) {
     for (int kind = 0; kind < OP_KINDS; kind++)
         for (int seed = 0; seed < 12; seed++) {
             SCOPED_ARENA(arena);
-            Op expected = run_case(&arena, (Device){reference_backend(), 1}, kind, seed);
+            Op expected = run_case(&arena, (Device){reference_backend(), 1, NULL}, kind, seed);
             for (int rank = 0; cpu_backend(rank); rank++) {
-                Op ours = run_case(&arena, (Device){cpu_backend(rank), 1 + seed % 3}, kind, seed);
+                Op ours =
+                    run_case(&arena, (Device){cpu_backend(rank), 1 + seed % 3, NULL}, kind, seed);
                 if (!agree(ours.y, expected.y) || !agree(ours.z, expected.z))
                     fail_msg("operation %d, seed %d, on %s", kind, seed, cpu_backend(rank)->name);
             }

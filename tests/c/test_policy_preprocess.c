@@ -15,8 +15,9 @@ static void a_crop_is_the_upright_picture_moved_with_its_edge_repeated(void **st
         ((uint8_t *)picture)[i] = (uint8_t)rng_bits(&rng);
     for (int trial = 0; trial < 300; trial++) {
         Orientation way = trial % 3;
-        Offset offset = {(int)rng_below(&rng, 9) - 4, (int)rng_below(&rng, 9) - 4};
-        preprocess_picture((uint8_t *)picture, SIDE, way, offset, (uint8_t *)crop);
+        Crop offset = {(uint8_t *)picture, way, (int16_t)(rng_below(&rng, 9) - 4),
+                       (int16_t)(rng_below(&rng, 9) - 4)};
+        crop_write(offset, SIDE, (uint8_t *)crop);
         for (int i = 0; i < SIDE * SIDE; i++) {
             int y = MAX(0, MIN(i / SIDE + offset.y, SIDE - 1)),
                 x = MAX(0, MIN(i % SIDE + offset.x, SIDE - 1));

@@ -16,7 +16,7 @@ static const Language *language;
 
 static int learn(void **unused) {
     (void)unused;
-    device = (Device){cpu_backend(0), 1};
+    device = (Device){cpu_backend(0), 1, NULL};
     tops_error error;
     tops_status status = language_learn(&arena, wordings, LENGTH(wordings), 2, DEFAULT_TEXT_MODEL,
                                         0, device, &language, &error);

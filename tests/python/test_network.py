@@ -74,6 +74,13 @@ def learning_velocity(network, stored, sizes, update):
         return network.velocity(stored["x"], stored["t"], seen)
 
 
+def motion(network, stored, sizes):
+    """Of one midpoint step."""
+    seen, x = encode(network, stored, sizes), stored["x"][:3]
+    middle = x + network.velocity(x, torch.zeros(3, 1), seen) / 2
+    return network.velocity(middle, torch.full((3, 1), 0.5), seen)
+
+
 def assert_near(ours, theirs, share=1e-4, name=""):
     """Relative to the tensor's own size, so that a small gradient cannot pass by being small."""
     assert theirs.norm() > 0, name
@@ -94,9 +101,8 @@ def test_learning_agrees_with_pytorch(tmp_path, case, device):
     def ours(prefix, name):
         return twin.as_parameter(stored[f"{prefix}.{name}"], parameters[name])
 
-    seen = encode(network, stored, sizes)
-    packed = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), seen)
-    assert_near(stored["packed_velocity"], packed)
+    assert_near(stored["packed_motion"], motion(network, stored, sizes))
+    assert_near(stored["plain_motion"], motion(network, stored, sizes))
 
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=5)
     x = stored["x"].requires_grad_()
@@ -107,7 +113,6 @@ def test_learning_agrees_with_pytorch(tmp_path, case, device):
         loss.backward()
         assert_close(stored["losses"][update], loss, rtol=1e-3 if update else 1e-4, atol=0)
         if update == 0:
-            assert_near(stored["velocity"], velocity)
             assert_near(stored["x_gradient"], x.grad)
             for name, value in parameters.items():
                 if not name.endswith("heat.bias"):  # a softmax does not see it
@@ -139,13 +144,9 @@ def test_pretrained_resnet_agrees_with_timm(tmp_path):
     camera.resnet = model.eval()
     camera.mean = torch.tensor(model.pretrained_cfg["mean"])[:, None, None]
     camera.deviation = torch.tensor(model.pretrained_cfg["std"])[:, None, None]
-    seen = encode(network, stored, sizes)
+    theirs = motion(network, stored, sizes)
 
-    assert_near(stored["velocity"], learning_velocity(network, stored, sizes, 0))
-    packed = network.velocity(stored["x"][:3], torch.full((3, 1), 0.25), seen)
-    assert_near(stored["packed_velocity"], packed)
+    assert_near(stored["plain_motion"], theirs)
+    assert_near(stored["packed_motion"], theirs)
     camera.resnet.bn1.running_mean += 0.1  # the comparison can tell
-    moved = network.velocity(
-        stored["x"][:3], torch.full((3, 1), 0.25), encode(network, stored, sizes)
-    )
-    assert (moved - packed).norm() > 3e-4 * packed.norm()
+    assert (motion(network, stored, sizes) - theirs).norm() > 3e-4 * theirs.norm()

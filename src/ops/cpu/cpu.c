@@ -1,9 +1,9 @@
 // The tuned CPU back end: oneDNN for products and convolutions in training, and our kernels for the
 // rest.
-#include "base/threads.h"
 #include "ops/backends.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/onednn.h"
+#include "ops/host.h"
 
 typedef struct {
     Backend base;
@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     const Op *op;
     const Primitive *primitive; // or:
-    const Kernel *kernel;
+    RangeFunction *kernel;
     int64_t items;
     int threads;
 } Step;
@@ -30,7 +30,7 @@ static tops_status run(const Program *program, tops_error *error) {
         if (step->primitive)
             TRY(onednn_run(step->primitive, error));
         else
-            parallel_for(step->threads, step->items, step->kernel->run, step->op);
+            parallel_for(step->threads, step->items, step->kernel, step->op);
     }
     return TOPS_OK;
 }
@@ -38,7 +38,8 @@ static tops_status run(const Program *program, tops_error *error) {
 // Waking the other threads costs about as much as reading this many numbers.
 static bool worth_sharing(const Op *op) {
     enum { ENOUGH = 16384 };
-    return op->y.rows * op->y.cols + op->a.rows * op->a.cols + op->b.rows * op->b.cols >= ENOUGH;
+    return op->kind == OP_PATH ||
+           op->y.rows * op->y.cols + op->a.rows * op->a.cols + op->b.rows * op->b.cols >= ENOUGH;
 }
 
 static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, int count,
@@ -51,15 +52,17 @@ static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, 
     for (int i = 0; i < count; i++) {
         const Op *op = &ops[i];
         const Kernel *kernel = kernels->by_kind[op->kind];
-        if (kernel) {
-            steps[i] = (Step){op, NULL, kernel, kernel->items(op), worth_sharing(op) ? threads : 1};
+        if (kernel || host_operation(op->kind)) {
+            steps[i] =
+                (Step){op, NULL, kernel ? kernel->run : host_operation(op->kind),
+                       kernel ? kernel->items(op) : op->y.rows, worth_sharing(op) ? threads : 1};
             continue;
         }
         if (!onednn)
             TRY(onednn_open(arena, threads, &onednn, error));
         TRY(onednn_plan(onednn, arena, op, &steps[i].primitive, error));
     }
-    *self = (CpuProgram){{run}, steps, count};
+    *self = (CpuProgram){{run, NULL}, steps, count};
     *program = &self->base;
     return TOPS_OK;
 }
@@ -70,7 +73,7 @@ static float *pack(const Backend *backend, Arena *arena, const float *weights, i
 }
 
 #define CPU_BACKEND(isa)                                                                           \
-    {{"cpu (" #isa ")", host_alloc, host_copy, host_copy, pack, compile}, &kernels_##isa}
+    {{"cpu (" #isa ")", HOST_MEMORY, .pack = pack, .compile = compile}, &kernels_##isa}
 
 const Backend *cpu_backend(int rank) {
 #ifdef __x86_64__

@@ -11,7 +11,7 @@ typedef struct {
 } Kernel;
 
 typedef struct {
-    const Kernel *by_kind[OP_KINDS]; // NULL for products and convolutions, which are oneDNN's
+    const Kernel *by_kind[OP_KINDS]; // NULL for those of oneDNN and of ops/host.h
     float *(*pack)(Arena *arena, const float *weights, int64_t rows, int64_t cols);
 } KernelSet;
 

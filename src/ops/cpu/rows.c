@@ -166,14 +166,13 @@ static void activate_backward(const void *context, int64_t begin, int64_t end) {
 
 static void dropout(const void *context, int64_t begin, int64_t end) {
     const Op *op = context;
-    uint32_t seed = (uint32_t)*op->b.data, layer = op->layer;
+    uint32_t seed = (uint32_t)*op->b.data;
     float share = op->offset, gain = 1 / (1 - share);
     for (int64_t i = begin; i < end; i++) {
         const float *a = matrix_row(op->a, i);
         float *y = matrix_row(op->y, i);
-        uint32_t first = (uint32_t)(i * op->y.cols);
-        STORE_ROW(op, y,
-                  a[j] * (dropout_keeps(seed, layer, first + (uint32_t)j, share) ? gain : 0));
+        uint32_t first = op->first_index + (uint32_t)(i * op->y.cols);
+        STORE_ROW(op, y, a[j] * (dropout_keeps(seed, first + (uint32_t)j, share) ? gain : 0));
     }
 }
 
@@ -217,7 +216,7 @@ static void sinusoid(const void *context, int64_t begin, int64_t end) {
 static void squared_error(const void *context, int64_t begin, int64_t end) {
     const Op *op = context;
     int64_t cols = op->y.cols;
-    float share = 1 / (float)(op->y.rows * cols);
+    float share = op->offset / (float)(op->y.rows * cols);
     for (int64_t i = begin; i < end; i++) {
         const float *a = matrix_row(op->a, i), *b = matrix_row(op->b, i);
         float *y = matrix_row(op->y, i);

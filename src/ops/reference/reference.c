@@ -2,6 +2,7 @@
 #include "ops/reference/reference.h"
 #include "ops/backends.h"
 #include "ops/heads.h"
+#include "ops/host.h"
 
 #include <math.h>
 
@@ -82,14 +83,15 @@ static void activate_backward(const Op *op) {
     EACH (op->y, i, j) {
         double x = AT(op->b, i, j);
         double rise = activation(op->activation, x + h) - activation(op->activation, x - h);
-        store(op, i, j, AT(op->a, i, j) * rise / (2 * h));
+        double slope = op->activation == ACTIVATION_RELU ? x > 0 : rise / (2 * h);
+        store(op, i, j, AT(op->a, i, j) * slope);
     }
 }
 
 static void dropout(const Op *op) {
     EACH (op->y, i, j) {
-        bool kept = dropout_keeps((uint32_t)*op->b.data, op->layer, (uint32_t)(i * op->y.cols + j),
-                                  op->offset);
+        bool kept = dropout_keeps((uint32_t)*op->b.data,
+                                  op->first_index + (uint32_t)(i * op->y.cols + j), op->offset);
         store(op, i, j, kept ? AT(op->a, i, j) / (1.0 - op->offset) : 0);
     }
 }
@@ -155,7 +157,7 @@ static void sinusoid(const Op *op) {
 }
 
 static void squared_error(const Op *op) {
-    double count = (double)(op->y.rows * op->y.cols);
+    double count = (double)(op->y.rows * op->y.cols) / op->offset;
     for (int64_t i = 0; i < op->y.rows; i++) {
         double sum = 0;
         for (int64_t j = 0; j < op->y.cols; j++) {
@@ -220,8 +222,12 @@ typedef struct {
 static tops_status run(const Program *program, tops_error *error) {
     (void)error;
     const ReferenceProgram *self = (const ReferenceProgram *)program;
-    for (int i = 0; i < self->count; i++)
-        functions[self->ops[i].kind](&self->ops[i]);
+    for (const Op *op = self->ops; op < self->ops + self->count; op++) {
+        if (host_operation(op->kind))
+            host_operation(op->kind)(op, 0, op->y.rows);
+        else
+            functions[op->kind](op);
+    }
     return TOPS_OK;
 }
 
@@ -230,7 +236,7 @@ static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, 
     (void)backend, (void)threads;
     ReferenceProgram *self = NEW(arena, ReferenceProgram, 1);
     TRY(arena_check(arena, error));
-    *self = (ReferenceProgram){{run}, ops, count};
+    *self = (ReferenceProgram){{run, NULL}, ops, count};
     *program = &self->base;
     return TOPS_OK;
 }
@@ -238,13 +244,13 @@ static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, 
 static float *pack(const Backend *backend, Arena *arena, const float *weights, int64_t rows,
                    int64_t cols) {
     (void)backend;
-    float *copy = host_alloc(arena, rows * cols);
+    float *copy = host_alloc(arena, MEMORY_DEVICE, rows * cols);
     if (copy)
         host_copy(copy, weights, rows * cols);
     return copy;
 }
 
 const Backend *reference_backend(void) {
-    static const Backend backend = {"reference", host_alloc, host_copy, host_copy, pack, compile};
+    static const Backend backend = {"reference", HOST_MEMORY, .pack = pack, .compile = compile};
     return &backend;
 }
