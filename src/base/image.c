@@ -3,6 +3,11 @@
 #include <math.h>
 #include <string.h>
 
+bool same_aspect(int64_t height, int64_t width, int64_t other_height, int64_t other_width) {
+    double ratio = (double)(height * other_width) / (double)(width * other_height);
+    return fabs(ratio - 1) <= 0.01 + 0.5 / (double)MIN(height, width);
+}
+
 // The source pixels that one output pixel covers along an axis.
 typedef struct {
     int first, count;

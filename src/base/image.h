@@ -15,6 +15,10 @@ static inline Image image_dense(const uint8_t *pixels, int height, int width) {
     return (Image){pixels, height, width, 3L * width};
 }
 
+// Whether the first size could be the second, resized: within 1%, plus the rounding of its shorter
+// side to whole pixels.
+bool same_aspect(int64_t height, int64_t width, int64_t other_height, int64_t other_width);
+
 typedef struct {
     float row[3 * MAX_IMAGE_SIDE + 1];
     float weights[2 * MAX_IMAGE_SIDE + 4 * MAX_RESIZED_SIDE];

@@ -53,7 +53,7 @@ static tops_status check_same_cameras(const Excerpt *a, const Excerpt *b, tops_e
                     a->camera_spec, a->path, b->camera_spec, b->path);
     for (int i = 0; i < a->camera_count; i++) {
         Camera in_a = a->cameras[i], in_b = b->cameras[i];
-        if (!same_aspect(in_a.height, in_a.width, in_b.height, in_b.width))
+        if (!same_aspect(in_b.height, in_b.width, in_a.height, in_a.width))
             return FAIL(error, TOPS_ERROR_DATA,
                         "camera '%s' is %d by %d pixels in %s but %d by %d in %s, and one policy "
                         "takes one aspect ratio: leave it out with --cameras",

@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <unistd.h>
 
 const char *field_role_name(FieldRole role) {
@@ -73,10 +72,6 @@ tops_status episode_context(tops_status status, const Dataset *dataset, const Fi
                             int64_t episode, tops_error *error) {
     return error_context(status, error, "key '%s', episode %" PRId64 " (%s)", field->key, episode,
                          dataset->episodes[episode].name);
-}
-
-bool same_aspect(int64_t height_a, int64_t width_a, int64_t height_b, int64_t width_b) {
-    return fabs((double)(height_a * width_b) / (double)(height_b * width_a) - 1) <= 0.01;
 }
 
 tops_status camera_check_frame(const Field *camera, int64_t frame, Image image, tops_error *error) {

@@ -100,11 +100,6 @@ static tops_status read_state(const tops_policy *policy, const tops_input *wante
     return TOPS_OK;
 }
 
-bool same_aspect_ratio(int64_t height, int64_t width, const tops_input *camera) {
-    double ratio = (double)(height * camera->shape[1]) / (double)(width * camera->shape[0]);
-    return fabs(ratio - 1) <= 0.01 + 0.5 / (double)MIN(height, width);
-}
-
 static tops_status check_pictures(const Observer *observer, const tops_input *wanted,
                                   const tops_input *given, tops_error *error) {
     if (given->type != TOPS_UINT8)
@@ -117,7 +112,8 @@ static tops_status check_pictures(const Observer *observer, const tops_input *wa
         problem = "height × width × 3, with or without a leading axis of frames";
     else if (size[0] > MAX_IMAGE_SIDE || size[1] > MAX_IMAGE_SIDE)
         problem = "at most 8,192 pixels a side";
-    else if (!observer->takes_resized && !same_aspect_ratio(size[0], size[1], wanted))
+    else if (!observer->takes_resized &&
+             !same_aspect(size[0], size[1], wanted->shape[0], wanted->shape[1]))
         problem = "the same aspect ratio";
     if (!problem)
         return TOPS_OK;

@@ -20,6 +20,3 @@ typedef struct {
 // An input with one frame takes its past from `previous`, or repeats itself if that is NULL.
 tops_status observation_read(const Observer *observer, const tops_input *inputs, int count,
                              const Frames *previous, const Frames *frames, tops_error *error);
-
-// Within what rounding a size to whole pixels can do.
-bool same_aspect_ratio(int64_t height, int64_t width, const tops_input *camera);

@@ -1,7 +1,7 @@
 #include "train/description.h"
 
+#include "base/image.h"
 #include "base/json.h"
-#include "policy/observation.h"
 
 #include <string.h>
 
@@ -81,7 +81,7 @@ tops_status check_demos_fit(const Demos *demos, const tops_policy *policy, tops_
     for (int i = 0; i < demos->camera_count; i++) {
         const Camera *camera = &demos->cameras[i];
         if (strcmp(camera->key, cameras[i].key) != 0 ||
-            !same_aspect_ratio(camera->height, camera->width, &cameras[i]))
+            !same_aspect(camera->height, camera->width, cameras[i].shape[0], cameras[i].shape[1]))
             return FAIL(
                 error, TOPS_ERROR_DATA,
                 "the data's camera '%s' is not the policy's '%s', by its name or its aspect ratio",
