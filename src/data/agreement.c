@@ -7,10 +7,19 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// Degrees are 57 times radians, and servo ticks some 40 times percent.
-static const double OTHER_UNITS_RATIO = 8;
+static bool differ_by_more_than(double ratio, double a, double b) {
+    return fmin(a, b) > 0 && fmax(a, b) > ratio * fmin(a, b);
+}
+
 // 29.97 and 30 frames a second are one rate.
-static const double OTHER_RATE_RATIO = 1.01;
+bool rates_differ(double a, double b) {
+    return differ_by_more_than(1.01, a, b);
+}
+
+// Degrees are 57 times radians, and servo ticks some 40 times percent.
+bool units_differ(double size_a, double size_b) {
+    return differ_by_more_than(8, size_a, size_b);
+}
 
 // `seen` maps the identity of each file or folder to the path that first named it.
 static tops_status check_unseen(Arena *arena, json_t *seen, const char *path, tops_error *error) {
@@ -116,7 +125,7 @@ static tops_status check_rates(Excerpts excerpts, tops_error *error) {
     Spread rates = {0};
     for (int i = 0; i < excerpts.count; i++)
         spread_add(&rates, excerpts.items[i].fps, excerpts.items[i].path);
-    if (rates.most > OTHER_RATE_RATIO * rates.least)
+    if (rates_differ(rates.least, rates.most))
         return FAIL(error, TOPS_ERROR_DATA,
                     "the rate is %g Hz in %s but %g Hz in %s: pass --mix to use them together",
                     rates.least, rates.least_path, rates.most, rates.most_path);
@@ -166,7 +175,7 @@ static tops_status check_units(Excerpts excerpts, SignalName name, tops_error *e
              excerpt++)
             add_sizes(&scratch, excerpt, name, columns, &sizes);
         TRY(arena_check(&scratch, error));
-        if (sizes.most > OTHER_UNITS_RATIO * sizes.least)
+        if (units_differ(sizes.least, sizes.most))
             return FAIL(error, TOPS_ERROR_DATA,
                         "key '%s' is typically %.3g in %s but %.3g in %s, as if their units "
                         "differ: pass --mix to use them together",

@@ -1,5 +1,7 @@
 #include "train/measure.h"
 
+#include "data/agreement.h"
+
 #include <math.h>
 
 // A number that barely moves holds mostly sensor noise, which must not be magnified. The floor on
@@ -157,7 +159,7 @@ static float magnitude(const Extent *extent) {
 static tops_status inherit_extent(Arena *arena, const char *name, const Extent *earlier, bool mix,
                                   Extent *extent, tops_error *error) {
     float before = magnitude(earlier), now = magnitude(extent);
-    if (!mix && fminf(before, now) > 0 && fmaxf(before, now) > 8 * fminf(before, now))
+    if (!mix && units_differ(before, now))
         return FAIL(error, TOPS_ERROR_DATA,
                     "the %s reached %g for the policy and reaches %g now, as if the units differ: "
                     "pass --mix to go on from it",

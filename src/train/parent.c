@@ -1,5 +1,7 @@
 #include "train/parent.h"
 
+#include "data/agreement.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -32,10 +34,6 @@ tops_status parent_guide(Arena *arena, const Parent *parent, const RecipeOptions
     TRY(recipe_choose(&inherited, &lesson->recipe, error));
     lesson->recipe.preset.network = policy->network;
     return description_inherit(arena, &lesson->description, policy, error);
-}
-
-static bool rates_differ(double a, double b) {
-    return a && b && fabs(a / b - 1) > 0.01;
 }
 
 static tops_status check_same_reading(const Parent *parent, const Lesson *lesson,
