@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <omp.h>
 
 enum { MIN_THREADED_SIZE = 512 }; // smaller matrices gain nothing from threads inside BLAS
 
@@ -114,10 +113,8 @@ static tops_status run_jobs(Arena *arena, const Flow *flow, Job *jobs, int threa
     TRY(arena_check(arena, error));
 
     // OpenBLAS uses one thread inside a parallel region, and OpenMP's setting for a lone job.
-    int callers_threads = omp_get_max_threads();
-    omp_set_num_threads(flow->size >= MIN_THREADED_SIZE ? MAX(threads, 1) : 1);
+    SCOPED_LIBRARY_THREADS(flow->size >= MIN_THREADED_SIZE ? MAX(threads, 1) : 1);
     parallel_for(threads, flow->entry_count, fit_entries, &jobs);
-    omp_set_num_threads(callers_threads);
 
     for (int task = 0; task < flow->task_count; task++) {
         const Job *job = &jobs[flow->entry_of_task[task]];
