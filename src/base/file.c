@@ -84,6 +84,18 @@ tops_status file_read_json(Arena *arena, const char *path, json_t **value, tops_
     return arena_check(arena, error);
 }
 
+bool begins_with(Bytes bytes, const char *signature) {
+    int64_t length = strlen(signature);
+    return bytes.size >= length && memcmp(bytes.data, signature, length) == 0;
+}
+
+tops_status refuse_lfs_pointer(Bytes start, tops_error *error) {
+    if (begins_with(start, "version https://git-lfs"))
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "it is a Git LFS pointer, not the data: run `git lfs pull` in its repository");
+    return TOPS_OK;
+}
+
 static bool write_synced(const char *path, const Bytes *parts, int64_t count) {
     SCOPED_FILE file = fopen(path, "wbe");
     if (!file)

@@ -19,6 +19,11 @@ tops_status file_read(Arena *arena, const char *path, Bytes *contents, tops_erro
 tops_status file_map(Arena *arena, const char *path, Bytes *contents, tops_error *error); // no NUL
 tops_status file_read_json(Arena *arena, const char *path, json_t **value, tops_error *error);
 
+bool begins_with(Bytes bytes, const char *signature);
+
+// Fails, saying how to get the real file, if these first bytes are those of a Git LFS pointer.
+tops_status refuse_lfs_pointer(Bytes start, tops_error *error);
+
 // Writes the parts to PATH.partial, syncs it, and renames it to PATH.
 tops_status file_replace(const char *path, const Bytes *parts, int64_t count, tops_error *error);
 

@@ -155,18 +155,6 @@ tops_status read_bounded_file(Arena *arena, const char *path, Bytes *contents, t
     return file_read(arena, path, contents, error);
 }
 
-static bool begins_with(Bytes bytes, const char *signature) {
-    int64_t length = strlen(signature);
-    return bytes.size >= length && memcmp(bytes.data, signature, length) == 0;
-}
-
-tops_status refuse_lfs_pointer(Bytes start, tops_error *error) {
-    if (begins_with(start, "version https://git-lfs"))
-        return FAIL(error, TOPS_ERROR_DATA,
-                    "it is a Git LFS pointer, not the data: run `git lfs pull` in its repository");
-    return TOPS_OK;
-}
-
 // The signature may follow a user block of 512 bytes, or twice that, and so on.
 static bool has_hdf5_signature(int file, int64_t size) {
     char start[8];

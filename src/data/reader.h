@@ -68,9 +68,6 @@ tops_status dataset_warn(const Dataset *dataset, tops_error *error, const char *
 tops_status check_file_size(uint64_t size, tops_error *error); // against MAX_BLOCK_BYTES
 tops_status read_bounded_file(Arena *arena, const char *path, Bytes *contents, tops_error *error);
 
-// Fails, saying how to get the real file, if these first bytes are those of a Git LFS pointer.
-tops_status refuse_lfs_pointer(Bytes start, tops_error *error);
-
 typedef enum { FILE_HDF5, FILE_ZIP, FILE_UNKNOWN } FileKind;
 
 // Goes by the signature. An empty file or a Git LFS pointer is an error.

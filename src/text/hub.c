@@ -162,14 +162,10 @@ static const char *cached_path(Arena *arena, const Request *request) {
 }
 
 static tops_status check_folder_file(const char *path, tops_error *error) {
-    static const char pointer[] = "version https://git-lfs";
     SCOPED_ARENA(scratch);
     Bytes contents;
     TRY(file_map(&scratch, path, &contents, error));
-    if (contents.size >= LENGTH(pointer) && memcmp(contents.data, pointer, strlen(pointer)) == 0)
-        return FAIL(error, TOPS_ERROR_DATA,
-                    "%s is a Git LFS pointer, not the file itself: run `git lfs pull` there", path);
-    return TOPS_OK;
+    return error_context(refuse_lfs_pointer(contents, error), error, "%s", path);
 }
 
 tops_status hub_file(Arena *arena, const char *model, const char *file, const char **path,

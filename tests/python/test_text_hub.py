@@ -175,7 +175,7 @@ def test_a_folder_is_used_as_it_is(hub, tmp_path):
     (tmp_path / "config.json").write_text("{}")
     (tmp_path / "weights").write_text("version https://git-lfs.github.com/spec/v1\n")
     assert fetch("config.json", tmp_path) == f"{tmp_path}/config.json"
-    with pytest.raises(Failure, match=r"weights is a Git LFS pointer.*git lfs pull"):
+    with pytest.raises(Failure, match=r"weights: it is a Git LFS pointer.*git lfs pull"):
         fetch("weights", tmp_path)
     with pytest.raises(Failure, match=r"vocab\.txt: No such file"):
         fetch("vocab.txt", tmp_path)
