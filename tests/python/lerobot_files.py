@@ -1,4 +1,4 @@
-"""Writes LeRobot datasets with pyarrow and PyAV: v2.x, whose writer is no longer installed, and
+"""Writes LeRobot datasets with pyarrow and PyAV: v2.x, whose writer is not installed, and
 v3.0 as its own writer never would."""
 
 import io
