@@ -4,8 +4,15 @@
 #include <arrow/c/bridge.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
+#include <cstdlib>
 #include <numeric>
 #include <parquet/arrow/reader.h>
+
+// Arrow exports from its default pool, whatever pool the reader has, and its usual allocator
+// reserves 1 GiB on first use. Only the environment chooses that pool.
+__attribute__((constructor)) static void default_to_system_allocator() {
+    setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*overwrite=*/0);
+}
 
 struct Parquet {
     std::unique_ptr<parquet::arrow::FileReader> reader;
