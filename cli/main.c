@@ -1,8 +1,10 @@
 #include "commands.h"
 #include "output.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <tops/tops.h>
@@ -63,6 +65,9 @@ int main(int count, char **words) {
         status = FAIL(&error, TOPS_ERROR_IO, "cannot write the result: %m");
     if (status == TOPS_OK)
         return 0;
+    if (status == TOPS_ERROR_MEMORY && memory_limit() != NO_MEMORY_LIMIT)
+        error_append(&error, ": the limit is %" PRId64 " MiB (ulimit -d or -v)",
+                     memory_limit() / MIB);
     say(stderr, "tops: %s", error.message);
     return status == TOPS_ERROR_ARGUMENT ? WRONG_USAGE : FAILURE;
 }

@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/memory.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,7 +37,7 @@ static void *adopt(Arena *arena, void (*release)(void *), void *allocation) {
 void *arena_alloc(Arena *arena, int64_t count, size_t size) {
     int64_t bytes;
     void *block = NULL;
-    if (count >= 0 && !__builtin_mul_overflow(count, size, &bytes) &&
+    if (count >= 0 && !__builtin_mul_overflow(count, size, &bytes) && bytes <= memory_room() &&
         posix_memalign(&block, ALIGNMENT, MAX(bytes, 1)) == 0)
         memset(block, 0, bytes);
     return adopt(arena, free, block);

@@ -112,9 +112,13 @@ static tops_status run_jobs(Arena *arena, const Flow *flow, Job *jobs, int threa
         jobs[k].arena = arena_defer(arena, release_arena, &arenas[k]);
     TRY(arena_check(arena, error));
 
+    int side_by_side = linalg_reserve(MIN(MAX(threads, 1), flow->entry_count));
+    if (side_by_side == 0)
+        return FAIL(error, TOPS_ERROR_MEMORY, "out of memory for the fit");
     // OpenBLAS uses one thread inside a parallel region, and OpenMP's setting for a lone job.
-    SCOPED_LIBRARY_THREADS(flow->size >= MIN_THREADED_SIZE ? MAX(threads, 1) : 1);
-    parallel_for(threads, flow->entry_count, fit_entries, &jobs);
+    SCOPED_LIBRARY_THREADS(
+        flow->size >= MIN_THREADED_SIZE && flow->entry_count == 1 ? MAX(threads, 1) : 1);
+    parallel_for(side_by_side, flow->entry_count, fit_entries, &jobs);
 
     for (int task = 0; task < flow->task_count; task++) {
         const Job *job = &jobs[flow->entry_of_task[task]];

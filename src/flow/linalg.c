@@ -1,9 +1,33 @@
 #include "flow/linalg.h"
 
+#include "base/memory.h"
+
 #include <cblas.h>
 #include <lapacke.h>
 #include <math.h>
 #include <string.h>
+
+// OpenBLAS exports these and declares them in no header. It keeps a freed buffer for the next call.
+void *blas_memory_alloc(int position);
+void blas_memory_free(void *buffer);
+
+// OpenBLAS ends the process if it cannot get a buffer, so they are taken while there is room.
+int linalg_reserve(int wanted) {
+    if (memory_limit() == NO_MEMORY_LIMIT)
+        return wanted;
+    enum { MOST_BUFFERS = 16 }; // well within its fixed table of them
+    static _Atomic int kept;    // from earlier fits
+    void *buffers[MOST_BUFFERS];
+    int count = 0;
+    // Any but the first only saves time, and must leave as much again for the rest of the work.
+    while (count < MIN(wanted, MOST_BUFFERS) &&
+           (count < kept || memory_room() >= (count ? 2 : 1) * BLAS_BUFFER_BYTES))
+        buffers[count++] = blas_memory_alloc(0);
+    for (int i = 0; i < count; i++)
+        blas_memory_free(buffers[i]);
+    kept = MAX(kept, count);
+    return count;
+}
 
 double rows_mean(Rows rows, const double *weights, double *mean) {
     double total = 0;

@@ -11,6 +11,9 @@ typedef struct {
 
 enum { BLOCK_ROWS = 128 }; // widened to float64 at a time: enough for BLAS, and they stay in cache
 
+// How many threads, up to `wanted`, have the memory to use OpenBLAS side by side. It may be 0.
+int linalg_reserve(int wanted);
+
 // `weights` is (count), or NULL for all 1. Returns their sum; if that is 0, so is the mean.
 double rows_mean(Rows rows, const double *weights, double *mean);
 

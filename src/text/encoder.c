@@ -156,8 +156,10 @@ tops_status encoder_load(Arena *arena, const char *model, const Backend *backend
     TensorFile file;
     TRY(hub_file(arena, model, "model.safetensors", &path, error));
     TRY(tensors_open_foreign(arena, path, &file, error));
-    return error_context(read_weights(arena, &file, encoder, error), error,
-                         "%s does not hold this model's float32 weights", path);
+    tops_status status = read_weights(arena, &file, encoder, error);
+    if (status == TOPS_ERROR_MEMORY) // no fault of the file's
+        return status;
+    return error_context(status, error, "%s does not hold this model's float32 weights", path);
 }
 
 tops_status encoder_run(Arena *arena, const Encoder *encoder, int threads, const char *text,
