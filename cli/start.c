@@ -1,8 +1,9 @@
 // What must happen under a memory limit before any library has started.
 //
-// OpenBLAS reserves a buffer for each core as it loads, and crashes if it cannot. Only
-// OMP_NUM_THREADS holds it back, and the C library cannot set a variable this early, so the command
-// starts itself again with it. tops and oneDNN are told their threads, and do not go by it.
+// OpenBLAS reserves a buffer for each core as it loads, and OpenMP a large stack for each thread.
+// Both crash if they cannot. Only the environment holds them back, and the C library cannot set a
+// variable this early, so the command starts itself again. tops and oneDNN are told their threads,
+// and do not go by OMP_NUM_THREADS.
 #include "base/common.h"
 #include "base/memory.h"
 
@@ -13,22 +14,30 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#define THREADS_VARIABLE "OMP_NUM_THREADS="
+static char *const settings[] = {"OMP_NUM_THREADS=1", "OMP_STACKSIZE=2M"};
+_Static_assert(LIMITED_STACK_BYTES == 2 * MIB, "OMP_STACKSIZE must say the same");
 
-static void restart_with_one_blas_buffer(char **words, char **environment) {
-    static char setting[] = THREADS_VARIABLE "1";
-    int count = 0;
-    while (environment[count])
-        count++;
-    if (count > 0 && strcmp(environment[0], setting) == 0) // this is the second start
+static bool is_replaced(const char *variable) {
+    for (int i = 0; i < LENGTH(settings); i++)
+        if (strncmp(variable, settings[i], strcspn(settings[i], "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+static void restart_with_settings(char **words, char **environment) {
+    int count = 0, already_set = 0;
+    for (; environment[count]; count++)
+        for (int i = 0; i < LENGTH(settings); i++)
+            already_set += strcmp(environment[count], settings[i]) == 0;
+    if (already_set == LENGTH(settings))
         return;
-    char **changed = calloc(count + 2, sizeof *changed);
+    char **changed = calloc(LENGTH(settings) + count + 1, sizeof *changed);
     if (!changed)
         return;
-    changed[0] = setting;
-    for (int from = 0, to = 1; from < count; from++)
-        if (strncmp(environment[from], THREADS_VARIABLE, strlen(THREADS_VARIABLE)) != 0)
-            changed[to++] = environment[from];
+    char **next = mempcpy(changed, settings, sizeof settings);
+    for (int i = 0; i < count; i++)
+        if (!is_replaced(environment[i]))
+            *next++ = environment[i];
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the path as a number
     execve((const char *)getauxval(AT_EXECFN), words, changed);
     free(changed);
@@ -46,8 +55,8 @@ static void start(int count, char **words, char **environment) {
                 memory_limit() / MIB, divide_up(lacking, MIB));
         _exit(1);
     }
-    restart_with_one_blas_buffer(words, environment);
+    restart_with_settings(words, environment);
 }
 
-__attribute__((section(".preinit_array"), used)) static __typeof__(start) *const before_libraries =
-    start;
+typedef void Initialiser(int count, char **words, char **environment);
+__attribute__((section(".preinit_array"), used)) static Initialiser *const before_libraries = start;

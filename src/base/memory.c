@@ -3,12 +3,18 @@
 #include "base/common.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-// More than a decoder, a Parquet page or one of oneDNN's compiled kernels usually takes.
-#define HELD_BACK_BYTES (48 * MIB)
+// More than a decoder, a Parquet page or one of oneDNN's compiled kernels usually takes, and the
+// stacks of threads that may be yet to start. OpenMP is not asked, since it may not have loaded.
+static int64_t held_back(void) {
+    cpu_set_t cores;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 0;
+    return 44 * MIB + count * LIMITED_STACK_BYTES;
+}
 
 static int64_t limit_of(int resource) {
     struct rlimit limit;
@@ -41,5 +47,5 @@ int64_t memory_room(void) {
         used[i] = strtoll(next, &next, 10) * getpagesize();
     int64_t data = limit_of(RLIMIT_DATA) - used[DATA];
     int64_t addresses = limit_of(RLIMIT_AS) - used[ADDRESSES];
-    return MIN(data, addresses) - HELD_BACK_BYTES;
+    return MIN(data, addresses) - held_back();
 }

@@ -1,6 +1,5 @@
 """Training under a limit on memory. Sanitizers reserve terabytes, so these use the fast `tops`."""
 
-import os
 import resource
 
 import pytest
@@ -38,12 +37,10 @@ def test_a_limit_that_suffices_changes_nothing(data, tmp_path):
     assert policy == expected
 
 
-def test_openmps_own_setting_does_not_bring_back_a_buffer_for_each_core(monkeypatch):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
-
-    monkeypatch.setenv("OMP_NUM_THREADS", str(os.cpu_count()))
-    result = run("--version", program=FAST, preexec_fn=limit, timeout=60)
+def test_openmps_own_settings_reserve_no_more(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "64")
+    monkeypatch.setenv("OMP_STACKSIZE", "1G")
+    result, _ = train_within(ENOUGH_MIB, data, tmp_path)
     assert result.returncode == 0, result.stderr
 
 
