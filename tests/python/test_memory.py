@@ -47,24 +47,21 @@ def test_openmps_own_settings_reserve_no_more(data, tmp_path, monkeypatch):
 # One task with large chunks is the case in which OpenBLAS would use threads of its own.
 @pytest.mark.parametrize("more", [[], ["--task", "reach", "--horizon", 256]])
 def test_every_lower_limit_gives_an_error_that_names_it(data, tmp_path, more):
-    messages = []
+    messages = {}
     for mib in range(16, 2 * ENOUGH_MIB, 16):
         result, _ = train_within(mib, data, tmp_path / str(mib), *more)
         if result.returncode == 0:
             break
         assert result.returncode == 1, result.stderr
-        messages.append(result.stderr.splitlines()[-1])
-        assert messages[-1].startswith("tops: "), result.stderr
-        assert "out of memory" in messages[-1]
-        assert f"the limit is {mib} MiB" in messages[-1]
+        message = messages[mib] = result.stderr.splitlines()[-1]
+        assert message.startswith("tops: "), result.stderr
+        assert "out of memory" in message
+        assert f"the limit is {mib} MiB" in message
     assert result.returncode == 0
-    assert "starting takes" in messages[0]
-    assert any("for the fit" in message for message in messages)
+    assert "starting takes" in messages[16]
 
-
-def test_a_run_that_lacked_memory_for_the_fit_resumes_with_more(data, tmp_path):
-    result, _ = train_within(320, data, tmp_path)
-    assert "out of memory for the fit" in result.stderr
-    result, policy = train_within(ENOUGH_MIB, data, tmp_path)
+    # A run that was stopped halfway keeps its warm-up.
+    stopped = max(mib for mib, message in messages.items() if "for the fit" in message)
+    result, policy = train_within(2 * ENOUGH_MIB, data, tmp_path / str(stopped), *more)
     assert "Resuming" in result.stderr
     assert policy
