@@ -50,13 +50,11 @@ static tops_status load(Arena *arena, Comparison *c, Texts paths, Description de
     return demos_load(arena, paths.items, paths.count, options, &c->demos, error);
 }
 
-static tops_status leave_out_seen(Arena *arena, const char *policy_file, Demos *demos,
+static tops_status leave_out_seen(Arena *arena, const TensorFile *file, Demos *demos,
                                   tops_error *error) {
     SCOPED_ARENA(scratch);
-    TensorFile file;
     SeenEpisodes seen;
-    TRY(tensors_open(&scratch, POLICY_FORMAT, policy_file, &file, error));
-    TRY(seen_load(&scratch, &file, &seen, error));
+    TRY(seen_load(&scratch, file, &seen, error));
     Demo *unseen = NEW(arena, Demo, demos->count);
     TRY(arena_check(arena, error));
     int64_t count = 0;
@@ -183,12 +181,15 @@ tops_status command_predict(Arena *arena, char **words, tops_error *error) {
 
     tops_policy *policy;
     Texts paths = arguments.operands;
-    TRY(open_policy(arena, paths.items[0], device.name, &policy, error));
+    TensorFile file;
+    TRY(policy_open_file(arena, policy_path(arena, paths.items[0]), device.name, &file, &policy,
+                         error));
+    TRY(policy_keep(arena, policy, error));
     Comparison c = {.policy = policy};
     data.description.data.threads = (int)device.threads;
     TRY(load(arena, &c, (Texts){paths.items + 1, paths.count - 1}, data_description(&data), error));
     if (c.held_out)
-        TRY(leave_out_seen(arena, policy_path(arena, paths.items[0]), &c.demos, error));
+        TRY(leave_out_seen(arena, &file, &c.demos, error));
     TRY(open_runner(arena, policy, (int)device.threads, seed, &c.runner, error));
     TRY(prepare(arena, &c, error));
 

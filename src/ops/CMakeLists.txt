@@ -17,3 +17,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_kernels(avx2 -march=x86-64-v3)
   add_kernels(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 endif()
+
+if(TOPS_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -1,19 +1,40 @@
 #include "ops/backends.h"
 
+#include "base/module.h"
 #include "base/threads.h"
 
+#include <pthread.h>
 #include <string.h>
 
+static tops_status open_cuda(int gpu, const Backend **backend, tops_error *error) {
+    static const Module module = {"libtops-cuda.so", "using a GPU",
+                                  "the CUDA toolkit (-DTOPS_CUDA=ON)"};
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static Backend cuda;
+    CudaOpener *open;
+    TRY(module_symbol(module, "tops_cuda_open", (void **)&open, error));
+    pthread_mutex_lock(&lock);
+    tops_status status = cuda.name ? TOPS_OK : open(gpu, &cuda, error);
+    pthread_mutex_unlock(&lock);
+    if (status == TOPS_OK)
+        *backend = &cuda;
+    return status;
+}
+
 tops_status backend_named(const char *name, int gpu, const Backend **backend, tops_error *error) {
-    (void)gpu;
-    if (!name || strcmp(name, "auto") == 0 || strcmp(name, "cpu") == 0)
+    if (!name || strcmp(name, "auto") == 0) {
+        if (open_cuda(gpu, backend, NULL) != TOPS_OK)
+            *backend = cpu_backend(0);
+    } else if (strcmp(name, "cpu") == 0) {
         *backend = cpu_backend(0);
-    else if (strcmp(name, "reference") == 0)
+    } else if (strcmp(name, "reference") == 0) {
         *backend = reference_backend();
-    else if (strcmp(name, "cuda") == 0)
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED, "this tops has no CUDA back end: use the cpu");
-    else
-        return FAIL(error, TOPS_ERROR_ARGUMENT, "unknown device '%s': choose auto or cpu", name);
+    } else if (strcmp(name, "cuda") == 0) {
+        return open_cuda(gpu, backend, error);
+    } else {
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "unknown device '%s': choose auto, cpu or cuda",
+                    name);
+    }
     return TOPS_OK;
 }
 

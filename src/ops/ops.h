@@ -173,7 +173,7 @@ typedef struct Backend {
 
     // Gives the address at which programs can read this constant data, which it borrows.
     Sharer *share;
-    size_t (*room)(void); // how many more bytes can be shared
+    size_t (*room)(void); // how many bytes of a dataset's pictures may be shared
 
     // Lays out host weights (rows, cols) for OP_PACKED_LINEAR. Any number of programs may share
     // the result. Programs without OP_MATMUL and convolutions allocate nothing when they run.

@@ -141,23 +141,28 @@ tops_status policy_from_tensors(const TensorFile *file, const Backend *backend,
     return status;
 }
 
-tops_status tops_policy_open(const char *path, const char *device, tops_policy **policy,
-                             tops_error *error) {
-    if (!path || !policy)
-        return FAIL(error, TOPS_ERROR_ARGUMENT, "the path or the policy's address is NULL");
+tops_status policy_open_file(Arena *arena, const char *path, const char *device, TensorFile *file,
+                             tops_policy **policy, tops_error *error) {
     if (file_is_folder(path))
         return FAIL(error, TOPS_ERROR_IO,
                     "%s is a folder: a finished run has its policy in policy.safetensors", path);
     const Backend *backend = NULL;
     if (device && strcmp(device, "auto") != 0)
         TRY(backend_named(device, 0, &backend, error));
-    SCOPED_ARENA(scratch);
-    TensorFile file;
-    TRY(tensors_open(&scratch, POLICY_FORMAT, path, &file, error));
-    tops_status status = policy_from_tensors(&file, backend, policy, error);
+    TRY(tensors_open(arena, POLICY_FORMAT, path, file, error));
+    tops_status status = policy_from_tensors(file, backend, policy, error);
     if (status != TOPS_OK && status != TOPS_ERROR_MEMORY)
         status = TOPS_ERROR_DATA; // whatever was wrong, it came from the file
     return error_context(status, error, "cannot load %s", path);
+}
+
+tops_status tops_policy_open(const char *path, const char *device, tops_policy **policy,
+                             tops_error *error) {
+    if (!path || !policy)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "the path or the policy's address is NULL");
+    SCOPED_ARENA(scratch);
+    TensorFile file;
+    return policy_open_file(&scratch, path, device, &file, policy, error);
 }
 
 void tops_policy_close(tops_policy *policy) {

@@ -44,6 +44,10 @@ struct tops_policy {
 tops_status policy_from_tensors(const TensorFile *file, const Backend *backend,
                                 tops_policy **policy, tops_error *error);
 
+// As tops_policy_open, and the file stays open as long as the arena.
+tops_status policy_open_file(Arena *arena, const char *path, const char *device, TensorFile *file,
+                             tops_policy **policy, tops_error *error);
+
 // Closes the policy when the arena is freed.
 tops_status policy_keep(Arena *arena, tops_policy *policy, tops_error *error);
 

@@ -11,8 +11,7 @@ tops_status pictures_open(Arena *arena, const Backend *backend, const Demos *dem
     *store = (PictureStore){demos, .slots = slots};
     int cameras = demos->camera_count;
     int64_t bytes = picture_bytes(demos);
-    // The other half is for what allocations are rounded up by, and for the reversal.
-    if ((size_t)(demos->frames * cameras * bytes) > backend->room() / 2) {
+    if ((size_t)(demos->frames * cameras * bytes) > backend->room()) {
         store->mailbox = (uint8_t *)backend->alloc(arena, MEMORY_MAILBOX,
                                                    2 * slots * bytes / (int64_t)sizeof(float));
         return arena_check(arena, error);

@@ -1,4 +1,5 @@
-// Every CPU back end against the reference, on one list of cases with random sizes.
+// Every CPU back end against the reference, on one list of cases with random sizes. Given the
+// argument "cuda", the GPU instead.
 #include "base/random.h"
 #include "ops/backends.h"
 
@@ -276,7 +277,7 @@ static Op run_case(Arena *arena, Device device, OpKind kind, int seed) {
 }
 
 // The gaps between a view's rows count too: nothing may write there.
-static bool agree(Matrix ours, Matrix expected) {
+static bool agree(Matrix ours, Matrix expected, double tolerance) {
     int64_t count = expected.rows * expected.stride;
     if (count == 0 || memcmp(ours.data, expected.data, count * sizeof(float)) == 0)
         return true; // bytes need not be numbers
@@ -285,7 +286,8 @@ static bool agree(Matrix ours, Matrix expected) {
         squares += (double)expected.data[i] * expected.data[i];
     double usual = sqrt(squares / (double)MAX(count, 1));
     for (int64_t i = 0; i < count; i++)
-        if (!(fabsf(ours.data[i] - expected.data[i]) <= 2e-5 * (fabsf(expected.data[i]) + usual)))
+        if (!(fabsf(ours.data[i] - expected.data[i]) <=
+              tolerance * (fabsf(expected.data[i]) + usual)))
             return false;
     return true;
 }
@@ -299,13 +301,44 @@ static void cpu_agrees_with_reference(void **state) {
             for (int rank = 0; cpu_backend(rank); rank++) {
                 Op ours =
                     run_case(&arena, (Device){cpu_backend(rank), 1 + seed % 3, NULL}, kind, seed);
-                if (!agree(ours.y, expected.y) || !agree(ours.z, expected.z))
+                if (!agree(ours.y, expected.y, 2e-5) || !agree(ours.z, expected.z, 2e-5))
                     fail_msg("operation %d, seed %d, on %s", kind, seed, cpu_backend(rank)->name);
             }
         }
 }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(cpu_agrees_with_reference)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+// Products are of bf16 in training, and of fp16 in a policy call.
+static double gpu_tolerance(OpKind kind) {
+    bool is_brain = kind == OP_MATMUL || (kind >= OP_CONV && kind <= OP_CONV_WEIGHTS_BACKWARD);
+    return is_brain ? 2e-2 : kind == OP_PACKED_LINEAR ? 2e-3 : 2e-5;
+}
+
+static void gpu_agrees_with_reference(void **state) {
+    (void)state;
+    Device gpu = {.threads = 1};
+    tops_error error;
+    if (backend_named("cuda", 0, &gpu.backend, &error) != TOPS_OK)
+        fail_msg("%s", error.message);
+    int failures = 0;
+    for (int kind = 0; kind < OP_KINDS; kind++)
+        for (int seed = 0; seed < (kind == OP_TEAM_SUM ? 1 : 12); seed++) {
+            SCOPED_ARENA(arena);
+            Op expected = run_case(&arena, (Device){reference_backend(), 1, NULL}, kind, seed);
+            Op ours = run_case(&arena, gpu, kind, seed);
+            double tolerance = gpu_tolerance(kind);
+            bool z_is_scratch = kind == OP_ATTENTION_BACKWARD;
+            if (!agree(ours.y, expected.y, tolerance) ||
+                !(z_is_scratch || agree(ours.z, expected.z, tolerance))) {
+                print_message("operation %d, seed %d, disagrees\n", kind, seed);
+                failures++;
+            }
+        }
+    assert_int_equal(failures, 0);
+}
+
+int main(int count, char **words) {
+    const struct CMUnitTest on_cpu[] = {cmocka_unit_test(cpu_agrees_with_reference)};
+    const struct CMUnitTest on_gpu[] = {cmocka_unit_test(gpu_agrees_with_reference)};
+    return count > 1 && strcmp(words[1], "cuda") == 0 ? cmocka_run_group_tests(on_gpu, NULL, NULL)
+                                                      : cmocka_run_group_tests(on_cpu, NULL, NULL);
 }

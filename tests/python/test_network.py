@@ -5,6 +5,7 @@ import json
 import math
 import subprocess
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -87,12 +88,24 @@ def assert_near(ours, theirs, share=1e-4, name=""):
     assert (ours - theirs).norm() <= share * theirs.norm(), name
 
 
+class Tolerances(NamedTuple):
+    call: float = 1e-4
+    forward: float = 1e-4
+    gradient: float = 3e-4
+    camera_gradient: float = 3e-4
+    weights: float = 3e-2  # Adam turns rounding in a gradient near zero into a whole step
+
+
 @pytest.mark.parametrize(
     ("case", "device"), [(case, device) for case in CASES for device in CASES[case][1]]
 )
 def test_learning_agrees_with_pytorch(tmp_path, case, device):
     sizes = CASES[case][0]
-    stored = dump(tmp_path, device, sizes)
+    allowed = Tolerances() if sizes["camera_count"] else Tolerances(weights=1e-2)
+    check_learning(dump(tmp_path, device, sizes), sizes, allowed)
+
+
+def check_learning(stored, sizes, allowed):
     network = twin.load_network(sizes, stored)
     parameters = dict(network.named_parameters())
     start = {name: value.detach().clone() for name, value in parameters.items()}
@@ -101,8 +114,8 @@ def test_learning_agrees_with_pytorch(tmp_path, case, device):
     def ours(prefix, name):
         return twin.as_parameter(stored[f"{prefix}.{name}"], parameters[name])
 
-    assert_near(stored["packed_motion"], motion(network, stored, sizes))
-    assert_near(stored["plain_motion"], motion(network, stored, sizes))
+    assert_near(stored["packed_motion"], motion(network, stored, sizes), allowed.call, "call")
+    assert_near(stored["plain_motion"], motion(network, stored, sizes), allowed.forward, "plain")
 
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=5)
     x = stored["x"].requires_grad_()
@@ -111,24 +124,24 @@ def test_learning_agrees_with_pytorch(tmp_path, case, device):
         loss = torch.nn.functional.mse_loss(velocity, stored["target"])
         optimiser.zero_grad()
         loss.backward()
-        assert_close(stored["losses"][update], loss, rtol=1e-3 if update else 1e-4, atol=0)
+        assert_close(stored["losses"][update], loss, rtol=max(allowed.forward, 1e-3 * bool(update)), atol=0)
         if update == 0:
-            assert_near(stored["x_gradient"], x.grad)
+            assert_near(stored["x_gradient"], x.grad, allowed.forward, "x")
             for name, value in parameters.items():
                 if not name.endswith("heat.bias"):  # a softmax does not see it
-                    assert_near(ours("gradient", name), value.grad, 3e-4, name)
+                    share = allowed.camera_gradient if "cameras" in name else allowed.gradient
+                    assert_near(ours("gradient", name), value.grad, share, name)
 
         optimiser.param_groups[0]["lr"] = 1e-4 * (1 + math.cos(math.pi * (update + 1) / 5)) / 2
         optimiser.step()
         decay = min(1 - (update + 1) ** -0.75, 0.5)
         average = {n: torch.lerp(p.detach(), average[n], decay) for n, p in parameters.items()}
 
-    # Adam turns rounding in a gradient near zero into a whole step, so these are looser.
     for prefix, theirs in ("trained", parameters), ("average", average):
         assert_near(
             torch.cat([(ours(prefix, name) - start[name]).flatten() for name in start]),
             torch.cat([(theirs[name] - start[name]).flatten() for name in start]),
-            3e-2 if sizes["camera_count"] else 1e-2,
+            allowed.weights,
         )
 
 

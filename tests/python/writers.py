@@ -11,7 +11,6 @@ from typing import Any
 import cv2
 import h5py
 import numpy as np
-import zarr
 
 type Episode = dict[str, np.ndarray]
 
@@ -48,6 +47,8 @@ def write_zarr(
 
     `arrays` maps a key to more arguments for its `create_array`.
     """
+    import zarr  # here, since GPU machines have the rest of these packages but rarely this one
+
     store = zarr.storage.ZipStore(path, mode="w") if path.suffix == ".zip" else path
     root = zarr.create_group(store, zarr_format=zarr_format)
     lengths = [len(next(iter(episode.values()))) for episode in episodes]

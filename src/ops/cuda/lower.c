@@ -1,0 +1,261 @@
+// The first pass. Each write of a temporary makes a new value, so memory that the caller reuses
+// holds nothing up. A value has 16 bits if a product reads it or it is a picture, and otherwise 32.
+#include "ops/cuda/plan.h"
+
+// What a temporary holds at this point of the program.
+typedef struct Temporary {
+    uintptr_t number;
+    Value *value;
+    struct Temporary *next;
+} Temporary;
+
+// A copy in another precision.
+typedef struct Twin {
+    View original, copy;
+    struct Twin *next;
+} Twin;
+
+typedef struct {
+    Plan *plan;
+    Instruction **end;
+    Temporary *temporaries;
+    Twin *conversions, *weights;
+    // What failed allocations are given. The arena remembers, and the pass stops after that op.
+    union {
+        Value value;
+        Temporary temporary;
+        Twin twin;
+        Instruction instruction;
+    } spares[4];
+} Lowering;
+
+static const Op conversion = {.kind = OP_SCALE_ADD}, summation = {.kind = OP_GROUP_SUM};
+
+static void *new_or_spare(Lowering *l, size_t size, int spare) {
+    void *made = arena_alloc(l->plan->scratch, 1, size);
+    return made ? made : &l->spares[spare];
+}
+
+static View new_view(Lowering *l, int64_t rows, int64_t cols, Element element) {
+    Value *value = new_or_spare(l, sizeof(Value), 0);
+    *value = (Value){.element = element, .count = rows * cols};
+    return (View){value, 0, rows, cols, cols};
+}
+
+static void emit(Lowering *l, Instruction instruction) {
+    for (Slot slot = 0; slot < SLOTS; slot++)
+        if (instruction.views[slot].value && !writes_slot(&instruction, slot))
+            instruction.views[slot].value->reads++;
+    *l->end = new_or_spare(l, sizeof(Instruction), 1);
+    **l->end = instruction;
+    l->end = &(*l->end)->next;
+}
+
+static bool is_temporary(Matrix matrix) {
+    return (uintptr_t)matrix.data & TEMPORARY_MARK;
+}
+
+static int64_t offset_of(Matrix matrix) {
+    uintptr_t mask =
+        is_temporary(matrix) ? ((uintptr_t)1 << TEMPORARY_OFFSET_BITS) - 1 : UINTPTR_MAX;
+    return (int64_t)(((uintptr_t)matrix.data & mask) / sizeof(float));
+}
+
+static bool is_whole(Matrix matrix) {
+    return offset_of(matrix) == 0 && matrix.stride == matrix.cols;
+}
+
+static Value **held_in(Lowering *l, Matrix matrix) {
+    uintptr_t number = (uintptr_t)matrix.data >> TEMPORARY_OFFSET_BITS;
+    Temporary *found = l->temporaries;
+    while (found && found->number != number)
+        found = found->next;
+    if (!found) {
+        found = new_or_spare(l, sizeof(Temporary), 2);
+        *found = (Temporary){number, NULL, l->plan->scratch->failed ? NULL : l->temporaries};
+        l->temporaries = found;
+    }
+    return &found->value;
+}
+
+static View view_of(Lowering *l, Matrix matrix) {
+    if (!matrix.data)
+        return (View){0};
+    Value *value = is_temporary(matrix) ? *held_in(l, matrix) : l->plan->outside;
+    return (View){value, offset_of(matrix), matrix.rows, matrix.cols, matrix.stride};
+}
+
+static View input(Lowering *l, Matrix matrix) {
+    View view = view_of(l, matrix);
+    if (view.value && is_whole(matrix))
+        view.value->takes_columns = false;
+    return view;
+}
+
+// `element` is a wish, which memory outside the program cannot grant.
+static View output(Lowering *l, Matrix matrix, Element element) {
+    if (is_temporary(matrix)) {
+        Value **value = held_in(l, matrix);
+        if (is_whole(matrix) || !*value || !(*value)->takes_columns)
+            *value = new_view(l, matrix.rows, matrix.stride, ELEMENT_OPEN).value;
+        (*value)->takes_columns = !is_whole(matrix);
+        if ((*value)->element == ELEMENT_OPEN)
+            (*value)->element = element;
+    }
+    View view = view_of(l, matrix);
+    for (Twin *twin = l->conversions; twin && view.value; twin = twin->next)
+        if (views_overlap(twin->original, view))
+            twin->original.value = NULL;
+    return view;
+}
+
+static View add_twin(Lowering *l, Twin **list, View original, Element element) {
+    Twin *twin = new_or_spare(l, sizeof(Twin), 3);
+    *twin = (Twin){original, new_view(l, original.rows, original.cols, element),
+                   l->plan->scratch->failed ? NULL : *list};
+    *list = twin;
+    return twin->copy;
+}
+
+// The bf16 copy of weights that the program itself updates, if these are some.
+static View kept_copy(const Lowering *l, View view) {
+    for (const Twin *twin = l->weights; twin; twin = twin->next) {
+        int64_t offset = view.offset - twin->original.offset;
+        if (view.value == twin->original.value && offset >= 0 &&
+            offset + (view.rows - 1) * view.stride + view.cols <= twin->original.cols)
+            return (View){twin->copy.value, offset, view.rows, view.cols, view.stride};
+    }
+    return (View){0};
+}
+
+// The same numbers in that precision.
+static View as(Lowering *l, View view, Element element) {
+    if (view.value && view.value->element == ELEMENT_OPEN)
+        view.value->element = element;
+    if (!view.value || view.value->element == element)
+        return view;
+    if (element == ELEMENT_BRAIN && kept_copy(l, view).value)
+        return kept_copy(l, view);
+    for (const Twin *twin = l->conversions; twin; twin = twin->next)
+        if (views_equal(twin->original, view) && twin->copy.value->element == element)
+            return twin->copy;
+    View copy = add_twin(l, &l->conversions, view, element);
+    emit(l, (Instruction){&conversion, {[SLOT_Y] = copy, [SLOT_A] = view}, false, NULL});
+    return copy;
+}
+
+// cuDNN reads and writes bf16. What it cannot do is left to a pass over its result.
+static void lower_convolution(Lowering *l, Instruction in) {
+    const Op *op = in.op;
+    View *views = in.views, bias = {0};
+    views[SLOT_A] = as(l, views[SLOT_A], ELEMENT_BRAIN);
+    views[SLOT_B] = as(l, views[SLOT_B], ELEMENT_BRAIN);
+    if (op->kind == OP_CONV && (!suits_tensor_cores(op->a.cols, op->y.cols) || !TUNE("FUSE", 1)))
+        bias = views[SLOT_C];
+    views[SLOT_C] =
+        op->kind == OP_CONV && !bias.value ? as(l, views[SLOT_C], ELEMENT_BRAIN) : (View){0};
+
+    View y = output(l, op->y, ELEMENT_BRAIN);
+    y.value->is_picture = y.value->element == ELEMENT_BRAIN;
+    bool is_direct = (y.value->is_picture && !bias.value) ||
+                     (op->kind == OP_CONV_WEIGHTS_BACKWARD && TUNE("W32", 0) &&
+                      suits_tensor_cores(op->b.cols, op->a.cols));
+    views[SLOT_Y] = is_direct ? y : new_view(l, y.rows, y.cols, ELEMENT_BRAIN);
+    emit(l, in);
+    if (!is_direct)
+        emit(l, (Instruction){&conversion,
+                              {[SLOT_Y] = y, [SLOT_A] = views[SLOT_Y], [SLOT_C] = bias},
+                              false,
+                              NULL});
+}
+
+// A long sum becomes many short ones, which can fill the GPU, and then the sum of those.
+static void shorten_sum(Lowering *l, View *views) {
+    enum { LONG = 1024, LONGEST_PART = 256, SHORTEST_PART = 8 };
+    int64_t run = views[SLOT_A].rows / views[SLOT_Y].rows, part = LONGEST_PART;
+    while (run % part)
+        part--;
+    if (run <= LONG || part < SHORTEST_PART)
+        return;
+    View parts = new_view(l, views[SLOT_A].rows / part, views[SLOT_A].cols, ELEMENT_FLOAT);
+    emit(l, (Instruction){&summation,
+                          {[SLOT_Y] = parts, [SLOT_A] = views[SLOT_A], [SLOT_B] = views[SLOT_B]},
+                          false,
+                          NULL});
+    views[SLOT_A] = parts;
+    views[SLOT_B] = (View){0};
+}
+
+static bool only_renames(const Op *op) {
+    bool copies = op->kind == OP_COPY || (op->kind == OP_SCALE_ADD && !op->b.data && !op->c.data);
+    return copies && is_temporary(op->a) && is_temporary(op->y) && is_whole(op->a) &&
+           is_whole(op->y);
+}
+
+static bool keeps_picture(OpKind kind) {
+    return kind == OP_SCALE_ADD || kind == OP_ACTIVATE || kind == OP_ACTIVATE_BACKWARD ||
+           kind == OP_MAX_POOL || kind == OP_MAX_POOL_BACKWARD;
+}
+
+static Element result_element(OpKind kind, bool is_picture) {
+    // cuBLASLt sums in float32, and a solver's point would lose each small move to rounding.
+    if (kind == OP_MATMUL || kind == OP_COPY || kind == OP_PATH || kind == OP_ADVANCE)
+        return ELEMENT_FLOAT;
+    return is_picture ? ELEMENT_BRAIN : ELEMENT_OPEN;
+}
+
+static void lower(Lowering *l, const Op *op) {
+    if (only_renames(op)) {
+        *held_in(l, op->y) = input(l, op->a).value;
+        return;
+    }
+    Instruction in = {op, .views = {[SLOT_A] = input(l, op->a),
+                                    [SLOT_B] = input(l, op->b),
+                                    [SLOT_C] = input(l, op->c)}};
+    View *views = in.views;
+    if (op->accumulate)
+        views[SLOT_SUM] = input(l, op->y);
+    if (op->kind == OP_CONV || op->kind == OP_CONV_BACKWARD ||
+        op->kind == OP_CONV_WEIGHTS_BACKWARD) {
+        lower_convolution(l, in);
+        return;
+    }
+    if (op->kind == OP_MATMUL) {
+        views[SLOT_A] = as(l, views[SLOT_A], ELEMENT_BRAIN);
+        views[SLOT_B] = as(l, views[SLOT_B], ELEMENT_BRAIN);
+        views[SLOT_SUM] = as(l, views[SLOT_SUM], ELEMENT_FLOAT);
+    }
+    // A linear layer takes any precision, but reads fp16 fastest.
+    if ((op->kind == OP_PACKED_LINEAR || op->kind == OP_UNFOLD) &&
+        views[SLOT_A].value->element == ELEMENT_OPEN)
+        views[SLOT_A].value->element = ELEMENT_HALF;
+
+    bool is_picture = keeps_picture(op->kind) && views[SLOT_A].value->is_picture;
+    views[SLOT_Y] = output(l, op->y, result_element(op->kind, is_picture));
+    views[SLOT_Y].value->is_picture = is_picture && is_temporary(op->y);
+    if (op->kind != OP_ATTENTION_BACKWARD) // its scratch is shared memory
+        views[SLOT_Z] = output(l, op->z, op->kind == OP_MAX_POOL ? ELEMENT_BYTE : ELEMENT_FLOAT);
+    if (op->kind == OP_ADAMW)
+        views[SLOT_C] = kept_copy(l, views[SLOT_Y]);
+    if (op->kind == OP_GROUP_SUM)
+        shorten_sum(l, views);
+    emit(l, in);
+}
+
+tops_status plan_lower(Plan *plan, const Op *ops, int count, Plan *refresh, tops_error *error) {
+    plan->outside = refresh->outside =
+        arena_copy(plan->scratch, &(Value){.element = ELEMENT_FLOAT}, 1, sizeof(Value));
+    TRY(arena_check(plan->scratch, error));
+    Lowering l = {plan, .end = &refresh->instructions};
+    for (const Op *op = ops; op < ops + count && !plan->scratch->failed; op++)
+        if (op->kind == OP_ADAMW) {
+            View weights = view_of(&l, op->y),
+                 copy = add_twin(&l, &l.weights, weights, ELEMENT_BRAIN);
+            emit(&l,
+                 (Instruction){&conversion, {[SLOT_Y] = copy, [SLOT_A] = weights}, false, NULL});
+        }
+    l.end = &plan->instructions;
+    for (const Op *op = ops; op < ops + count && !plan->scratch->failed; op++)
+        lower(&l, op);
+    return arena_check(plan->scratch, error);
+}

@@ -1,0 +1,1 @@
+#include "ops/cuda/kernels/kernels.cu" // NOLINT(bugprone-suspicious-include)
