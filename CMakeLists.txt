@@ -8,6 +8,7 @@ option(TOPS_LEROBOT "Build the LeRobot reader (libparquet, FFmpeg and a C++ comp
 option(TOPS_MEDIA "Build the decoder of videos and pictures (FFmpeg)" ON)
 option(TOPS_DOWNLOAD "Build the downloader of pretrained models (libcurl)" ON)
 option(TOPS_CUDA "Build the CUDA back end (the CUDA toolkit, cuDNN and NCCL)" OFF)
+option(TOPS_MPI "Build training in several processes, if MPI is found" ON)
 option(TOPS_TESTS "Build the C tests (cmocka)" OFF)
 option(TOPS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

@@ -1,7 +1,7 @@
 // The processes that train one policy together, each on its share of every batch.
 #pragma once
 
-#include <stdint.h>
+#include "base/common.h"
 
 // Every member must make the same calls in the same order. If one fails, the job ends.
 typedef struct Team {
@@ -9,7 +9,18 @@ typedef struct Team {
     int local_rank;                                // among the members on this machine
     void (*sum)(float *values, int64_t count);     // in place; every member gets the same bits
     void (*broadcast)(void *bytes, int64_t count); // from rank 0
+    void (*tally)(double *values, int count);      // as `sum`, for a few; a long wait uses no core
+    int core_sharers; // the members that may run on this one's cores, itself included
 } Team;
+
+static inline int team_size(const Team *team) {
+    return team ? team->size : 1;
+}
+
+// The leader alone writes files and prints.
+static inline bool team_leads(const Team *team) {
+    return !team || team->rank == 0;
+}
 
 typedef struct {
     int64_t first, count;
