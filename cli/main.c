@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "output.h"
 
+#include "base/launch.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -27,7 +28,7 @@ static void print_usage(FILE *stream) {
     fputs("\n`tops COMMAND --help` lists a command's options.\n", stream);
 }
 
-static tops_status dispatch(char **words, tops_error *error) {
+static tops_status dispatch(Arena *arena, char **words, tops_error *error) {
     const char *name = words[0], *names[LENGTH(commands)];
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_usage(stdout);
@@ -38,10 +39,9 @@ static tops_status dispatch(char **words, tops_error *error) {
         return TOPS_OK;
     }
     for (int i = 0; i < LENGTH(commands); i++) {
-        SCOPED_ARENA(arena);
         names[i] = commands[i].name;
         if (strcmp(name, names[i]) == 0)
-            return commands[i].run(&arena, words + 1, error);
+            return commands[i].run(arena, words + 1, error);
     }
     const char *nearest = text_suggest(name, names, LENGTH(commands));
     if (nearest)
@@ -60,14 +60,16 @@ int main(int count, char **words) {
            SIG_IGN); // a write past a file size limit fails with a message, as on a full disk
     setvbuf(stderr, NULL, _IOLBF, 0);
     tops_error error;
-    tops_status status = dispatch(words + 1, &error);
+    SCOPED_ARENA(arena); // freed last: releasing a GPU may wait for ranks that must first be ended
+    tops_status status = dispatch(&arena, words + 1, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TOPS_OK)
         status = FAIL(&error, TOPS_ERROR_IO, "cannot write the result: %m");
-    if (status == TOPS_OK)
-        return 0;
     if (status == TOPS_ERROR_MEMORY && memory_limit() != NO_MEMORY_LIMIT)
         error_append(&error, ": the limit is %" PRId64 " MiB (ulimit -d or -v)",
                      memory_limit() / MIB);
-    say(stderr, "tops: %s", error.message);
-    return status == TOPS_ERROR_ARGUMENT ? WRONG_USAGE : FAILURE;
+    if (launch_settle(&status, &error) && status != TOPS_OK)
+        say(stderr, "tops: %s", error.message);
+    int exit_code = status == TOPS_OK ? 0 : status == TOPS_ERROR_ARGUMENT ? WRONG_USAGE : FAILURE;
+    launch_leave(exit_code);
+    return exit_code;
 }

@@ -211,6 +211,11 @@ const Option *device_option_list(DeviceArguments *a) {
 
 tops_status device_chosen(const DeviceArguments *arguments, Device *device, tops_error *error) {
     const Backend *backend;
-    TRY(backend_named(arguments->name, 0, &backend, error));
-    return device_open(backend, (int)arguments->threads, device, error);
+    const Team *team = arguments->team;
+    TRY(backend_named(arguments->name, team ? team->local_rank : 0, &backend, error));
+    TRY(device_open(backend, (int)arguments->threads, device, error));
+    if (team && !arguments->threads)
+        device->threads = MAX(device->threads / team->core_sharers, 1);
+    device->team = team;
+    return TOPS_OK;
 }

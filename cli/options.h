@@ -52,6 +52,7 @@ Description data_description(const DataArguments *arguments);
 typedef struct {
     const char *name;
     int64_t threads;
+    const Team *team; // that the device is for, or NULL
     Option list[3];
 } DeviceArguments;
 

@@ -4,6 +4,7 @@
 #include "policies.h"
 
 #include "base/json.h"
+#include "base/launch.h"
 #include "base/threads.h"
 #include "train/train.h"
 
@@ -23,6 +24,11 @@ static void stop_cleanly_on_signals(void) {
     struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+}
+
+static bool should_stop(void *context) {
+    (void)context;
+    return stop_requested;
 }
 
 static const char *plural(int64_t count) {
@@ -50,19 +56,25 @@ static void announce_data(const Trainer *trainer) {
 static void announce(void *context, const Trainer *trainer, const Position *position) {
     (void)context;
     const Lesson *lesson = trainer->lesson;
+    const Team *team = lesson->device.team;
+    stop_cleanly_on_signals();
+    if (!team_leads(team))
+        return;
     announce_data(trainer);
     say(stderr, "network  %s (%.1fM parameters), method %s, on %s with %d thread%s",
         lesson->recipe.preset.name, (double)network_parameter_count(trainer->learner.network) / 1e6,
         lesson->recipe.method.name, lesson->device.backend->name, lesson->device.threads,
         plural(lesson->device.threads));
+    if (team)
+        say(stderr, "team     %d ranks share each batch of %d", team->size,
+            lesson->recipe.pace.batch);
     if (position->stage == STAGE_DONE)
         say(stderr, "This run is already finished.");
     else if (position->updates)
         say(stderr, "Resuming after %" PRId64 " updates.", position->updates);
-    stop_cleanly_on_signals();
 }
 
-static bool report(void *context, const TrainProgress *progress) {
+static void report(void *context, const TrainProgress *progress) {
     Stage *shown = context;
     if (progress->stage != *shown || progress_is_due())
         progress_show("%-12s %3.0f%%  update %" PRId64 "  loss %.4f  %.0f updates/s  %s left",
@@ -70,13 +82,17 @@ static bool report(void *context, const TrainProgress *progress) {
                       progress->loss, progress->updates_per_second,
                       duration(progress->seconds_left).text);
     *shown = progress->stage;
-    return !stop_requested;
 }
 
 tops_status command_train(Arena *arena, char **words, tops_error *error) {
     Stage shown = STAGE_WARM_UP;
-    TrainOptions o = {
-        .started = clock_seconds(), .announce = announce, .report = report, .context = &shown};
+    TrainOptions o = {.started = clock_seconds(),
+                      .announce = announce,
+                      .report = report,
+                      .should_stop = should_stop,
+                      .context = &shown};
+    const Team *team;
+    TRY(launch_join(&team, error)); // first, so that even wrong usage is reported once
     LessonOptions *lesson = &o.lesson;
     RecipeOptions *r = &lesson->recipe;
     DataArguments data;
@@ -131,10 +147,17 @@ tops_status command_train(Arena *arena, char **words, tops_error *error) {
     lesson->description.rotation_count = rotations.count;
     if (lesson->init)
         lesson->init = policy_path(arena, lesson->init);
+    if (!team_leads(team))
+        lesson->description.data.report = NULL;
+    if (!device.threads) // the machine's other ranks rest while one decodes
+        lesson->decoding_threads = MIN(cores_available(), MAX_THREADS);
+    device.team = team;
     TRY(device_chosen(&device, &lesson->device, error));
 
     TrainResult result;
     TRY(train(arena, &o, &result, error));
+    if (!team_leads(team))
+        return TOPS_OK;
     return print_result(json_fields({"policy", json_string(result.policy)},
                                     {"updates", json_integer(result.position.updates)},
                                     {"loss", json_real(result.position.loss)},

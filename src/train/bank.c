@@ -43,15 +43,20 @@ tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_upda
 // In a last batch that is short, the rest is left over from before, and is not used.
 tops_status bank_advance(Bank *bank, tops_error *error) {
     const Trainer *trainer = bank->trainer;
-    int64_t batch = trainer->learner.network->use.observations,
-            rows = MIN(batch, bank->images.count - bank->done);
-    int size = chunk_size(&trainer->network);
+    const Team *team = trainer->lesson->device.team;
+    int64_t batch = trainer->lesson->recipe.pace.batch, size = chunk_size(&trainer->network);
+    int64_t rows = MIN(batch, bank->images.count - bank->done);
+    Portion own = team_portion(team, batch);
+    int64_t first = MIN(own.first, rows), own_rows = MIN(own.count, rows - first);
     float *values = bank->values + bank->done * size;
-    for (int64_t row = 0; row < rows; row++)
-        batch_observe(trainer, bank->samples[bank->done + row], &bank->sampler, row);
-    memcpy(bank->sampler.start, values, rows * size * sizeof(float));
+    for (int64_t row = 0; row < own_rows; row++)
+        batch_observe(trainer, bank->samples[bank->done + first + row], &bank->sampler, row);
+    memcpy(bank->sampler.start, values + first * size, own_rows * size * sizeof(float));
     TRY(sampler_run(&bank->sampler, error));
-    memcpy(values, bank->sampler.end, rows * size * sizeof(float));
+    memset(values, 0, rows * size * sizeof(float)); // so that the sum gathers the members' rows
+    memcpy(values + first * size, bank->sampler.end, own_rows * size * sizeof(float));
+    if (team)
+        team->sum(values, rows * size);
     bank->done += rows;
     return TOPS_OK;
 }

@@ -20,6 +20,7 @@ tops_status bank_plan(Arena *arena, const Trainer *trainer, int64_t warm_up_upda
                       tops_error *error);
 
 // Reverses the next batch. Call it until `done` reaches the count, or lower the count to `done`.
+// In a team, each member reverses its portion, and gets the whole batch.
 tops_status bank_advance(Bank *bank, tops_error *error);
 
 // Kept for diagnostics: nothing else can recover the warm-up's view once training has gone on.

@@ -56,6 +56,13 @@ tops_status checkpoint_save(const Run *run, const Trainer *trainer, const Positi
     return tensors_save(&file, CHECKPOINT_FORMAT, run->checkpoint, error);
 }
 
+tops_status checkpoint_restore_flow(const TensorFile *file, Trainer *trainer, tops_error *error) {
+    const Flow *flow;
+    TRY(flow_load(trainer->arena, file, chunk_size(&trainer->network), trainer->network.task_count,
+                  &flow, error));
+    return trainer_set_flow(trainer, flow, error);
+}
+
 static tops_status restore(const TensorFile *file, Trainer *trainer, Position *position,
                            tops_error *error) {
     TRY(position_from_json(file->config, position, error));
@@ -65,10 +72,7 @@ static tops_status restore(const TensorFile *file, Trainer *trainer, Position *p
     const float *values;
     TRY(tensors_floats(file, "learner", SHAPE(state.rows, state.cols), &values, error));
     matrix_upload(trainer->learner.backend, state, values);
-    const Flow *flow;
-    TRY(flow_load(trainer->arena, file, chunk_size(&trainer->network), trainer->network.task_count,
-                  &flow, error));
-    return trainer_set_flow(trainer, flow, error);
+    return checkpoint_restore_flow(file, trainer, error);
 }
 
 tops_status checkpoint_load(const Run *run, Trainer *trainer, Position *position,

@@ -22,6 +22,9 @@ typedef struct {
 tops_status checkpoint_save(const Run *run, const Trainer *trainer, const Position *position,
                             tops_error *error);
 
+// Gives the trainer the flow that the tensors hold.
+tops_status checkpoint_restore_flow(const TensorFile *file, Trainer *trainer, tops_error *error);
+
 // With no trainer, it reads only the position.
 tops_status checkpoint_load(const Run *run, Trainer *trainer, Position *position,
                             tops_error *error);

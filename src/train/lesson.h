@@ -9,6 +9,7 @@ typedef struct {
     Description description;
     RecipeOptions recipe;
     Device device;
+    int decoding_threads;   // if more than the device's
     const char *text_model; // a name on the hub, a folder, "none", or NULL for the usual one
     const char *wordings;   // a CSV file, or NULL
     const char *init;       // a policy file, or NULL

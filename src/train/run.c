@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "train/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -78,23 +79,14 @@ static tops_status check_apart(const Run *run, const char *dataset, tops_error *
 
 static tops_status check_same_settings(const Run *run, json_t *settings, tops_error *error) {
     SCOPED_ARENA(scratch);
-    json_t *config, *now;
-    const char *key;
+    json_t *config;
     TRY(run_read_config(&scratch, run, &config, error));
-    json_object_foreach (settings, key, now) {
-        json_t *before = json_object_get(json_object_get(config, "settings"), key);
-        if (json_equal(before, now))
-            continue;
-        size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(7);
-        const char *before_text = arena_json_text(&scratch, before ? before : json_null(), flags);
-        const char *now_text = arena_json_text(&scratch, now, flags);
-        TRY(arena_check(&scratch, error));
-        return FAIL(error, TOPS_ERROR_DATA,
-                    "%s holds a different run: its %s is %.300s, not %.300s. Repeat its command to "
-                    "resume it, or choose another --out",
-                    run->folder, key, before_text, now_text);
+    tops_status status = settings_compare(json_object_get(config, "settings"), settings, error);
+    if (status == TOPS_ERROR_DATA) {
+        error_context(status, error, "%s holds a different run", run->folder);
+        error_append(error, ". Repeat its command to resume it, or choose another --out");
     }
-    return TOPS_OK;
+    return status;
 }
 
 static tops_status begin(const Run *run, json_t *settings, const char *const *datasets,

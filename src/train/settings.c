@@ -54,3 +54,21 @@ json_t *settings_describe(const Trainer *trainer, const char *vision_model) {
         {"wordings_fingerprint", fingerprint(hash_wordings(lesson->language))},
         {"network", network_config_to_json(&trainer->network)});
 }
+
+tops_status settings_compare(const json_t *theirs, json_t *ours, tops_error *error) {
+    const char *key;
+    json_t *our;
+    json_object_foreach (ours, key, our) {
+        json_t *their = json_object_get(theirs, key);
+        if (json_equal(their, our))
+            continue;
+        SCOPED_ARENA(scratch);
+        size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(7);
+        const char *their_text = arena_json_text(&scratch, their ? their : json_null(), flags);
+        const char *our_text = arena_json_text(&scratch, our, flags);
+        TRY(arena_check(&scratch, error));
+        return FAIL(error, TOPS_ERROR_DATA, "its %s is %.300s, not %.300s", key, their_text,
+                    our_text);
+    }
+    return TOPS_OK;
+}

@@ -1,4 +1,5 @@
-// The four stages, and the budget that they share.
+// The four stages, and the budget that they share. In a team, every member runs this, and only the
+// leader touches the run's folder.
 #include "train/train.h"
 
 #include "base/file.h"
@@ -9,6 +10,7 @@
 #include "train/export.h"
 #include "train/settings.h"
 #include "train/start.h"
+#include "train/together.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,10 +22,12 @@ enum { UPDATES_A_LINE = 100 }; // of metrics
 
 typedef struct {
     const TrainOptions *options;
+    const Team *team;
     Lesson lesson;
     Trainer trainer;
     Run run;
     Position at;
+    View agreed;           // at the last conference
     double clock_zero;     // the clock's reading when the run's own would have read 0
     double saved_at;       // on the run's clock
     double save_seconds;   // how long the last checkpoint took
@@ -35,7 +39,23 @@ static double now(const Job *job) {
     return clock_seconds() - job->clock_zero;
 }
 
+// `loss` is this member's part, if it has just made an update.
+static void confer(Job *job, double loss) {
+    bool stop = job->options->should_stop(job->options->context);
+    job->agreed = together_view(job->team, (View){now(job), loss, stop});
+}
+
+// Takes the reference.
+static tops_status log_line(Job *job, json_t *line, tops_error *error) {
+    if (team_leads(job->team))
+        return run_log(&job->run, line, error);
+    json_decref(line);
+    return TOPS_OK;
+}
+
 static tops_status save(Job *job, tops_error *error) {
+    if (!team_leads(job->team))
+        return TOPS_OK;
     job->at.seconds = now(job);
     job->at.metrics_bytes = job->run.metrics_bytes;
     TRY(checkpoint_save(&job->run, &job->trainer, &job->at, error));
@@ -50,9 +70,10 @@ static bool checkpoint_is_due(const Job *job) {
 }
 
 static tops_status enter(Job *job, Stage stage, tops_error *error) {
+    confer(job, 0);
     job->at.stage = stage;
     job->at.stage_updates = 0;
-    job->at.stage_began = now(job);
+    job->at.stage_began = job->agreed.seconds;
     return save(job, error);
 }
 
@@ -74,16 +95,18 @@ static double stage_progress(const Job *job) {
         return (double)at->stage_updates / floor(share * steps_left_at_start);
     }
     double seconds = share * (deadline(job) - at->stage_began);
-    return seconds > 0 ? fmin(1, (now(job) - at->stage_began) / seconds) : 1;
+    return seconds > 0 ? fmin(1, (job->agreed.seconds - at->stage_began) / seconds) : 1;
 }
 
-static bool report(const Job *job, Stage stage, double done) {
+static void report(const Job *job, Stage stage, double done) {
+    if (!team_leads(job->team))
+        return;
     const Recipe *recipe = &job->lesson.recipe;
     double rate = job->updates_made ? (double)job->updates_made / job->update_seconds : 0;
     double left = recipe->steps ? (rate ? (double)(recipe->steps - job->at.updates) / rate : 0)
                                 : fmax(0, 60 * recipe->minutes - now(job));
     TrainProgress progress = {stage, done, job->at.updates, job->at.loss, rate, now(job), left};
-    return job->options->report(job->options->context, &progress);
+    job->options->report(job->options->context, &progress);
 }
 
 static tops_status interrupted(const Job *job, tops_error *error) {
@@ -99,18 +122,20 @@ static tops_status log_loss(Job *job, double progress, tops_error *error) {
     at->loss = at->loss_sum / (double)at->loss_count;
     at->loss_sum = 0;
     at->loss_count = 0;
-    return run_log(&job->run,
-                   json_fields({"stage", json_string(stage_name(at->stage))},
-                               {"updates", json_integer(at->updates)},
-                               {"seconds", json_real(now(job))}, {"loss", json_real(at->loss)},
-                               {"rate", json_real(rate)}),
-                   error);
+    return log_line(job,
+                    json_fields({"stage", json_string(stage_name(at->stage))},
+                                {"updates", json_integer(at->updates)},
+                                {"seconds", json_real(now(job))}, {"loss", json_real(at->loss)},
+                                {"rate", json_real(rate)}),
+                    error);
 }
 
 static tops_status update(Job *job, double progress, tops_error *error) {
     Position *at = &job->at;
     double began = clock_seconds(), loss;
     TRY(trainer_update(&job->trainer, at->updates, at->stage_updates, progress, &loss, error));
+    confer(job, loss);
+    loss = job->agreed.loss;
     if (!(loss < DIVERGED_LOSS))
         return FAIL(error, TOPS_ERROR_NUMERIC, "the loss is %g", loss);
     job->update_seconds += clock_seconds() - began;
@@ -131,10 +156,10 @@ static tops_status learn(Job *job, tops_error *error) {
         if (job->at.loss_count == UPDATES_A_LINE || next >= 1)
             TRY(log_loss(job, progress, error));
         progress = next;
-        bool go_on = report(job, job->at.stage, progress);
-        if (!go_on || checkpoint_is_due(job))
+        report(job, job->at.stage, progress);
+        if (job->agreed.stop || checkpoint_is_due(job))
             TRY(save(job, error));
-        if (!go_on)
+        if (job->agreed.stop)
             return interrupted(job, error);
     }
     return TOPS_OK;
@@ -143,14 +168,21 @@ static tops_status learn(Job *job, tops_error *error) {
 static tops_status reverse(Job *job, Arena *arena, Bank *bank, tops_error *error) {
     TRY(bank_plan(arena, &job->trainer, job->at.updates, bank, error));
     // A short budget must be left for the continuation, even at the price of a smaller bank.
-    double end = job->lesson.recipe.minutes ? now(job) + (deadline(job) - now(job)) / 4 : INFINITY;
+    double began = job->agreed.seconds;
+    double end = job->lesson.recipe.minutes ? began + (deadline(job) - began) / 4 : INFINITY;
     while (bank->done < bank->images.count) {
         TRY(bank_advance(bank, error));
-        if (now(job) >= end)
+        confer(job, 0);
+        if (job->agreed.seconds >= end)
             bank->images.count = bank->done;
-        if (!report(job, STAGE_REVERSAL, (double)bank->done / (double)bank->images.count))
+        report(job, STAGE_REVERSAL, (double)bank->done / (double)bank->images.count);
+        if (job->agreed.stop)
             return interrupted(job, error);
     }
+    return TOPS_OK;
+}
+
+static tops_status keep_bank(Job *job, const Bank *bank, tops_error *error) {
     TRY(bank_save(bank, job->run.bank, error));
     return run_log(&job->run,
                    json_fields({"stage", json_string(stage_name(STAGE_REVERSAL))},
@@ -163,8 +195,8 @@ static tops_status reverse(Job *job, Arena *arena, Bank *bank, tops_error *error
 static tops_status fit(Job *job, const Bank *bank, tops_error *error) {
     Trainer *trainer = &job->trainer;
     int tasks = trainer->network.task_count, pooled = 0;
-    if (!report(job, STAGE_FIT, 0))
-        return interrupted(job, error);
+    TRY(keep_bank(job, bank, error));
+    report(job, STAGE_FIT, 0);
     TRY(bank_fit(bank, trainer, error));
     double expansions = 0;
     for (int task = 0; task < tasks; task++) {
@@ -186,7 +218,9 @@ static tops_status reverse_and_fit(Job *job, tops_error *error) {
     Bank bank;
     const float *average;
     TRY(reverse(job, &scratch, &bank, error));
-    TRY(fit(job, &bank, error));
+    // The leader alone fits, since another machine or number of threads would give other bits.
+    TRY(together_meet(job->team, team_leads(job->team) ? fit(job, &bank, error) : TOPS_OK, error));
+    TRY(together_share_flow(&job->trainer, error));
     TRY(trainer_average(&job->trainer, &scratch, &average, error));
     return learner_start(&job->trainer.learner, average, error);
 }
@@ -211,18 +245,15 @@ static tops_status run_stages(Job *job, tops_error *error) {
         TRY(learn(job, error));
         TRY(enter(job, STAGE_DONE, error));
     }
-    return write_policy(job, error);
+    return team_leads(job->team) ? write_policy(job, error) : TOPS_OK;
 }
 
-static tops_status open_run(Job *job, Arena *arena, tops_error *error) {
+static tops_status open_run(Job *job, Arena *arena, json_t *settings, tops_error *error) {
     const TrainOptions *options = job->options;
     Run *run = &job->run;
-    TRY(run_name(arena, options->out, run, error));
     bool resumes = file_exists(run->checkpoint);
     if (!resumes) // this may download, and so fail: better before the folder is taken
         TRY(trainer_start(&job->trainer, options->vision_model, error));
-    json_t *settings = arena_json(arena, settings_describe(&job->trainer, options->vision_model));
-    TRY(arena_check(arena, error));
     TRY(run_claim(arena, run, settings, options->lesson.datasets, options->lesson.dataset_count,
                   error));
     if (resumes || file_exists(run->checkpoint))
@@ -239,16 +270,29 @@ static tops_status open_run(Job *job, Arena *arena, tops_error *error) {
     return run_open_metrics(arena, run, job->at.metrics_bytes, error);
 }
 
+// Brings every member to where the run stands.
+static tops_status join_run(Job *job, Arena *arena, tops_error *error) {
+    const TrainOptions *options = job->options;
+    json_t *settings = arena_json(arena, settings_describe(&job->trainer, options->vision_model));
+    TRY(run_name(arena, options->out, &job->run, error));
+    TRY(together_check_settings(job->team, settings, error));
+    confer(job, 0);
+    if (job->lesson.recipe.minutes && job->agreed.seconds >= deadline(job))
+        return FAIL(error, TOPS_ERROR_DATA, "loading took %.2g s, all of --minutes: give it more",
+                    job->agreed.seconds);
+    tops_status status = team_leads(job->team) ? open_run(job, arena, settings, error) : TOPS_OK;
+    TRY(together_meet(job->team, status, error));
+    TRY(together_share_state(&job->trainer, &job->at, error));
+    confer(job, 0); // a resumed run's clock has been set
+    return TOPS_OK;
+}
+
 tops_status train(Arena *arena, const TrainOptions *options, TrainResult *result,
                   tops_error *error) {
-    Job job = {.options = options};
-    TRY(lesson_prepare(arena, &options->lesson, &job.lesson, error));
+    Job job = {options, options->lesson.device.team, .clock_zero = options->started};
+    TRY(together_prepare(arena, &options->lesson, &job.lesson, error));
     TRY(trainer_create(arena, &job.lesson, &job.trainer, error));
-    double loading = clock_seconds() - options->started;
-    if (job.lesson.recipe.minutes && loading >= deadline(&job))
-        return FAIL(error, TOPS_ERROR_DATA, "loading took %.2g s, all of --minutes: give it more",
-                    loading);
-    TRY(open_run(&job, arena, error));
+    TRY(join_run(&job, arena, error));
     options->announce(options->context, &job.trainer, &job.at);
 
     tops_status status = run_stages(&job, error);

@@ -22,8 +22,10 @@ typedef struct {
 
     // Once, when the work is known.
     void (*announce)(void *context, const Trainer *trainer, const Position *position);
-    // Often. If it returns false, the run saves a checkpoint and ends as interrupted.
-    bool (*report)(void *context, const TrainProgress *progress);
+    // Often, and in a team only on its leader.
+    void (*report)(void *context, const TrainProgress *progress);
+    // Often. If it is true on any member, the run saves a checkpoint and ends as interrupted.
+    bool (*should_stop)(void *context);
     void *context;
 } TrainOptions;
 

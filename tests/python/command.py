@@ -41,6 +41,10 @@ def train(*arguments, out, steps=4, batch=8, program="tops"):
     return Path(tops("train", *arguments, *options, program=program)["policy"])
 
 
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
 def picture(target, size=(24, 32)):
     """A bright spot at the target, which lies within 100 of the middle."""
     rows, columns = (np.linspace(-130, 130, n) for n in size)

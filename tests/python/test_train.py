@@ -1,6 +1,5 @@
 """`tops train`: its stages, its folder, resuming, and bad input."""
 
-import json
 import resource
 import signal
 import subprocess
@@ -8,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from command import FAST, TASKS, fails, final_miss, reaching, run, tops, train, write_tasks
+from command import FAST, TASKS, fails, final_miss, metrics, reaching, run, tops, train, write_tasks
 from safetensors.numpy import load_file
 from writers import random_episodes, write_hdf5, write_zarr
 
@@ -18,10 +17,6 @@ from tops import ObservationError, Policy
 @pytest.fixture
 def data(tmp_path):
     return write_hdf5(tmp_path / "démos with spaces.hdf5", reaching(12))
-
-
-def metrics(folder):
-    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
 def contents(folder):
