@@ -52,7 +52,8 @@ def finished(work: Callable[[], object], way: Way) -> Callable[[], None]:
     return run
 
 
-def call(path: Path, inputs: list[peers.Array], way: Way) -> Callable[[], peers.Array]:
+def call(path: Path, inputs: list[peers.Array], name: str) -> Callable[[], peers.Array]:
+    way = WAYS[name]
     model = twin.move(twin.Call(path), "cuda").eval().requires_grad_(False)
     for module in model.modules():
         if isinstance(module, nn.Linear | nn.Conv2d):
@@ -79,7 +80,8 @@ def call(path: Path, inputs: list[peers.Array], way: Way) -> Callable[[], peers.
     return whole_call
 
 
-def update(path: Path, batch: int, draws: int, way: Way) -> Callable[[], None]:
+def update(path: Path, batch: int, draws: int, name: str) -> Callable[[], None]:
+    way = WAYS[name]
     network = twin.move(twin.read_network(path), "cuda")
     work: Callable[[], Tensor] = peers.update(network, batch, draws, way.mode)
     return finished(work, way)

@@ -124,7 +124,9 @@ def check_learning(stored, sizes, allowed):
         loss = torch.nn.functional.mse_loss(velocity, stored["target"])
         optimiser.zero_grad()
         loss.backward()
-        assert_close(stored["losses"][update], loss, rtol=max(allowed.forward, 1e-3 * bool(update)), atol=0)
+        assert_close(
+            stored["losses"][update], loss, rtol=max(allowed.forward, 1e-3 * bool(update)), atol=0
+        )
         if update == 0:
             assert_near(stored["x_gradient"], x.grad, allowed.forward, "x")
             for name, value in parameters.items():

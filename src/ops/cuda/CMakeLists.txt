@@ -4,8 +4,10 @@ enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
 foreach(package cudnn nccl)
   find_path(${package}_INCLUDE_DIR ${package}.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
-  find_library(${package}_LIBRARY ${package} HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
 endforeach()
+# Python's wheels have them only under their versioned names.
+find_library(cudnn_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+find_library(nccl_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
 
 add_library(cuda_planner OBJECT backend.c fuse.c lower.c schedule.c tasks.c)
 target_link_libraries(cuda_planner PUBLIC tops_base)

@@ -191,7 +191,8 @@ static bool fits_prologue(const Step *step) {
     }
     if (first->op->kind == OP_UNFOLD)
         return first == last;
-    if (first->views[SLOT_Y].cols > MAX_FUSED_NORM)
+    View y = first->views[SLOT_Y]; // its operands are whole, or parts as wide, and so aligned
+    if (y.cols > MAX_FUSED_NORM || y.cols % PIECE)
         return false;
     return first->op->kind == OP_NORM
                ? first == last || (step->link_count == 2 && last->op->kind == OP_SCALE_ADD)

@@ -36,6 +36,7 @@ template <int TILE> struct Linear {
     Shared &shared;
     Window window;
     int first_row, first_col, rows, depth, steps;
+    float sums[DOWN * ACROSS][4] = {};
 
     __device__ Linear(const Task &t, int block, float *memory)
         : task(t), product(t.links[t.head]), input(t.links[0].a), shared(*(Shared *)memory) {
@@ -132,9 +133,9 @@ template <int TILE> struct Linear {
             Piece v[PIECES];
             UNROLLED (p, PIECES) {
                 spans[p] = span_at((p * WARP + lane()) * PIECE, depth);
-                a[p] = fetch(input, own, spans[p]);
-                b[p] = fetch(scaling.b, group_of(scaling.b, own), spans[p]);
-                c[p] = fetch(scaling.c, group_of(scaling.c, own), spans[p]);
+                a[p] = fetch_aligned(input, own, spans[p]);
+                b[p] = fetch_aligned(scaling.b, group_of(scaling.b, own), spans[p]);
+                c[p] = fetch_aligned(scaling.c, group_of(scaling.c, own), spans[p]);
             }
             float sum = 0, squares = 0, scale = 1;
             UNROLLED (p, PIECES)
@@ -157,11 +158,7 @@ template <int TILE> struct Linear {
     }
 
     // Rows past the last hold anything, which reaches only their own sums.
-    __device__ void stage_inputs(int first_step, uint4 (&inputs)[STEPS][2 * DOWN]) {
-        if (task.head == 0 || task.links[0].kind == OP_UNFOLD)
-            stage_plainly(first_step * PACKED_DEPTH);
-        else
-            stage_modulated();
+    __device__ void read_staged(uint4 (&inputs)[STEPS][2 * DOWN]) {
         __syncthreads();
         UNROLLED (s, STEPS)
             UNROLLED (half, 2 * DOWN)
@@ -200,11 +197,11 @@ template <int TILE> struct Linear {
         const Link &last = task.links[task.link_count - 1];
         if (pair.count <= 0)
             return;
-        float sums[2] = {};
+        float totals[2] = {};
         UNROLLED (other, WARPS)
-            sums[0] += shared.sums[other][index].x, sums[1] += shared.sums[other][index].y;
+            totals[0] += shared.sums[other][index].x, totals[1] += shared.sums[other][index].y;
         UNROLLED (i, 2) {
-            float v = sums[i] + __uint_as_float(pair.bias[i]);
+            float v = totals[i] + __uint_as_float(pair.bias[i]);
             if (scaling)
                 v = scale_add(*scaling, v, unpack_one(scaling->b.element, pair.factor[i]),
                               unpack_one(scaling->c.element, pair.term[i]));
@@ -214,39 +211,56 @@ template <int TILE> struct Linear {
         }
     }
 
+    __device__ void multiply(int first_step, const uint4 (&inputs)[STEPS][2 * DOWN],
+                             const uint4 (&weights)[STEPS][ACROSS]) {
+        UNROLLED (s, STEPS)
+            if (first_step + s * WARPS + warp() < steps)
+                UNROLLED (tile, DOWN * ACROSS) {
+                    uint4 upper = inputs[s][tile / ACROSS * 2],
+                          lower = inputs[s][tile / ACROSS * 2 + 1], w = weights[s][tile % ACROSS];
+                    multiply_tile(sums[tile], {upper.x, lower.x, upper.y, lower.y}, {w.x, w.y});
+                    multiply_tile(sums[tile], {upper.z, lower.z, upper.w, lower.w}, {w.z, w.w});
+                }
+    }
+
     __device__ void run() {
-        uint4 weights[STEPS][ACROSS], inputs[STEPS][2 * DOWN];
-        float sums[DOWN * ACROSS][4] = {};
+        uint4 weights[STEPS][ACROSS] = {};
         const Link *next = &product + 1;
         const Link *scaling =
             task.head + 1 < task.link_count && next->kind == OP_SCALE_ADD ? next : nullptr;
-        bool is_ready = (task.head == 0 || task.links[0].kind == OP_UNFOLD) &&
-                        input.element == ELEMENT_HALF && input.in_pieces &&
-                        depth % PACKED_DEPTH == 0;
+        bool is_modulated = task.head > 0 && task.links[0].kind != OP_UNFOLD;
+        bool is_ready =
+            input.element == ELEMENT_HALF && input.in_pieces && depth % PACKED_DEPTH == 0;
         fetch_weights(0, weights);
         prefetch_later_weights();
         locate_rows();
         wait_for_inputs();
 
+        // A small tile leaves registers to hold what the last step needs, fetched early.
         Pair pairs[OWN_PAIRS];
-        UNROLLED (i, OWN_PAIRS)
-            pairs[i] = fetch_pair(i * BLOCK_THREADS + threadIdx.x, scaling);
-        for (int first = 0; first < steps; first += STEPS * WARPS) {
-            if (is_ready)
-                fetch_inputs(first, inputs);
-            else
-                stage_inputs(first, inputs);
-            UNROLLED (s, STEPS)
-                if (first + s * WARPS + warp() < steps)
-                    UNROLLED (tile, DOWN * ACROSS) {
-                        uint4 upper = inputs[s][tile / ACROSS * 2],
-                              lower = inputs[s][tile / ACROSS * 2 + 1],
-                              w = weights[s][tile % ACROSS];
-                        multiply_tile(sums[tile], {upper.x, lower.x, upper.y, lower.y}, {w.x, w.y});
-                        multiply_tile(sums[tile], {upper.z, lower.z, upper.w, lower.w}, {w.z, w.w});
-                    }
-            fetch_weights(first + STEPS * WARPS, weights);
+        if (TILE == SMALL_TILE)
+            pairs[0] = fetch_pair(threadIdx.x, scaling);
+        if (is_modulated) {
+            uint4 inputs[STEPS][2 * DOWN];
+            stage_modulated();
+            read_staged(inputs);
+            multiply(0, inputs, weights);
+        } else {
+            for (int first = 0; first < steps; first += STEPS * WARPS) {
+                uint4 inputs[STEPS][2 * DOWN] = {};
+                if (is_ready) {
+                    fetch_inputs(first, inputs);
+                } else {
+                    stage_plainly(first * PACKED_DEPTH);
+                    read_staged(inputs);
+                }
+                multiply(first, inputs, weights);
+                fetch_weights(first + STEPS * WARPS, weights);
+            }
         }
+        if (TILE == LARGE_TILE)
+            UNROLLED (i, OWN_PAIRS)
+                pairs[i] = fetch_pair(i * BLOCK_THREADS + threadIdx.x, scaling);
 
         UNROLLED (half, 2 * DOWN * ACROSS)
             shared.sums[warp()][half * WARP + lane()] = {sums[half / 2][half % 2 * 2],

@@ -90,11 +90,9 @@ RARELY Fetched fetch_singly(const Operand &m, int row, Span span) {
     return piece;
 }
 
-DEVICE Fetched fetch(const Operand &m, int row, Span span) {
+DEVICE Fetched fetch_aligned(const Operand &m, int row, Span span) {
     if (!m.data || span.count == 0)
         return {};
-    if (!m.in_pieces)
-        return fetch_singly(m, row, span);
     int64_t index = index_of(m, row, span.col);
     uint4 low = {}, high = {};
     if (m.element == ELEMENT_FLOAT) {
@@ -107,6 +105,10 @@ DEVICE Fetched fetch(const Operand &m, int row, Span span) {
         low = *(const uint4 *)((const uint16_t *)m.data + index);
     }
     return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+}
+
+DEVICE Fetched fetch(const Operand &m, int row, Span span) {
+    return m.in_pieces || !m.data ? fetch_aligned(m, row, span) : fetch_singly(m, row, span);
 }
 
 DEVICE Piece unpack(const Operand &m, const Fetched &fetched) {
