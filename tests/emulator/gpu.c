@@ -37,6 +37,28 @@ static Matrix widened(Arena *arena, Operand m) {
     return matrix_dense((float *)bits, m.rows, m.cols);
 }
 
+// A convolution by lines is a product with the lines of each window side by side.
+static Op as_product(Arena *arena, Op op) {
+    Window w = op.window;
+    bool is_forward = op.kind == OP_CONV;
+    Matrix lines = is_forward ? op.a : op.b;
+    int64_t rows = is_forward ? op.y.rows : op.a.rows, cols = w.size * lines.cols;
+    int64_t height = window_places(w, w.height), width = window_places(w, w.width);
+    Matrix windows = matrix_dense(NEW(arena, float, rows * cols), rows, cols);
+    for (int64_t row = 0; row < rows; row++)
+        for (int i = 0; i < w.size; i++) {
+            int64_t y = row / width % height * w.stride - w.padding + i;
+            if (y >= 0 && y < w.height)
+                memcpy(
+                    matrix_row(windows, row) + i * lines.cols,
+                    matrix_row(lines, (row / width / height * w.height + y) * width + row % width),
+                    lines.cols * sizeof(float));
+        }
+    return is_forward
+               ? (Op){OP_MATMUL, op.y, .a = windows, .b = op.b, .c = op.c, .transpose_b = true}
+               : (Op){OP_MATMUL, op.y, .a = op.a, .b = windows, .transpose_a = true};
+}
+
 static tops_status call_library(const Task *task, tops_error *error) {
     SCOPED_ARENA(arena);
     const Link *head = task->links, *last = head + task->link_count - 1;
@@ -56,6 +78,8 @@ static tops_status call_library(const Task *task, tops_error *error) {
                                 .team = task->team};
     if (head->kind == OP_CONV && !head->c.data)
         ops->c = matrix_dense(NEW(&arena, float, y.cols), 1, y.cols);
+    if (task->by_lines)
+        *ops = as_product(&arena, *ops);
     for (int64_t row = 0; row < sum.rows; row++)
         memmove(matrix_row(y, row), matrix_row(sum, row), y.cols * sizeof(float));
 

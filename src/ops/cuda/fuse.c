@@ -134,11 +134,6 @@ static bool fits_epilogue(const Step *step, const Instruction *in) {
            is_dense_like(added, y);
 }
 
-static bool takes_own_piece(OpKind kind) {
-    return kind == OP_SCALE_ADD || kind == OP_NORM || kind == OP_NORM_BACKWARD ||
-           kind == OP_ACTIVATE || kind == OP_ACTIVATE_BACKWARD || kind == OP_DROPOUT;
-}
-
 // A sum of whole matrices does not care where their rows end.
 static bool take_shape(Instruction *in, View shape) {
     View y = in->views[SLOT_Y];

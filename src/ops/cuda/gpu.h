@@ -3,6 +3,10 @@
 
 #include "ops/cuda/task.h"
 
+#define GPU_IS_FULL                                                                                \
+    "the GPU is out of memory: stop what else is using it (see nvidia-smi), train with a smaller " \
+    "--batch, or use the cpu"
+
 // Chooses the GPU that this process will use, and gives its name.
 tops_status gpu_open(int index, const char **name, tops_error *error);
 

@@ -2,6 +2,8 @@
 // holds nothing up. A value has 16 bits if a product reads it or it is a picture, and otherwise 32.
 #include "ops/cuda/plan.h"
 
+#include <string.h>
+
 // What a temporary holds at this point of the program.
 typedef struct Temporary {
     uintptr_t number;
@@ -9,9 +11,10 @@ typedef struct Temporary {
     struct Temporary *next;
 } Temporary;
 
-// A copy in another precision.
+// A copy in another precision or layout.
 typedef struct Twin {
     View original, copy;
+    Op unfolding; // that made it, if one did
     struct Twin *next;
 } Twin;
 
@@ -19,7 +22,7 @@ typedef struct {
     Plan *plan;
     Instruction **end;
     Temporary *temporaries;
-    Twin *conversions, *weights;
+    Twin *conversions, *weights, *lines;
     // What failed allocations are given. The arena remembers, and the pass stops after that op.
     union {
         Value value;
@@ -109,12 +112,21 @@ static View output(Lowering *l, Matrix matrix, Element element) {
     return view;
 }
 
-static View add_twin(Lowering *l, Twin **list, View original, Element element) {
+static View add_twin(Lowering *l, Twin **list, View original, View copy) {
     Twin *twin = new_or_spare(l, sizeof(Twin), 3);
-    *twin = (Twin){original, new_view(l, original.rows, original.cols, element),
-                   l->plan->scratch->failed ? NULL : *list};
+    *twin = (Twin){original, copy, .next = l->plan->scratch->failed ? NULL : *list};
     *list = twin;
-    return twin->copy;
+    return copy;
+}
+
+static void convert(Lowering *l, View from, View to, View bias) {
+    emit(l, (Instruction){&conversion, .views = {[SLOT_Y] = to, [SLOT_A] = from, [SLOT_C] = bias}});
+}
+
+static View converted(Lowering *l, Twin **list, View view, Element element) {
+    View copy = add_twin(l, list, view, new_view(l, view.rows, view.cols, element));
+    convert(l, view, copy, (View){0});
+    return copy;
 }
 
 // The bf16 copy of weights that the program itself updates, if these are some.
@@ -139,34 +151,71 @@ static View as(Lowering *l, View view, Element element) {
     for (const Twin *twin = l->conversions; twin; twin = twin->next)
         if (views_equal(twin->original, view) && twin->copy.value->element == element)
             return twin->copy;
-    View copy = add_twin(l, &l->conversions, view, element);
-    emit(l, (Instruction){&conversion, {[SLOT_Y] = copy, [SLOT_A] = view}, false, NULL});
-    return copy;
+    return converted(l, &l->conversions, view, element);
+}
+
+// Tensor cores want channels by the piece, and a camera has three. So each pixel of the input is
+// replaced by one line of its window, filled up with zeros.
+static View unfold_lines(Lowering *l, const Op *op, View input) {
+    for (const Twin *twin = l->lines; twin; twin = twin->next)
+        if (views_equal(twin->original, input) && input.value != l->plan->outside &&
+            memcmp(&twin->unfolding.window, &op->window, sizeof(Window)) == 0)
+            return twin->copy;
+    Window w = op->window;
+    View lines = new_view(l, input.rows / w.width * window_places(w, w.width),
+                          round_up(w.size * input.cols, TUNE("LINES", PIECE)), ELEMENT_BRAIN);
+    add_twin(l, &l->lines, input, lines);
+    l->lines->unfolding = (Op){OP_UNFOLD, .window = w};
+    emit(l, (Instruction){
+                &l->lines->unfolding, {[SLOT_Y] = lines, [SLOT_A] = input}, .by_lines = true});
+    return lines;
+}
+
+// Weights with a row for each line of each filter, and the same columns of a matrix that is wider.
+static View filter_lines(View weights, int size) {
+    return (View){weights.value, weights.offset, weights.rows * size, weights.cols / size,
+                  weights.cols / size};
+}
+
+static View within(View wider, View lines) {
+    return (View){wider.value, 0, lines.rows, lines.cols, wider.value->count / lines.rows};
 }
 
 // cuDNN reads and writes bf16. What it cannot do is left to a pass over its result.
 static void lower_convolution(Lowering *l, Instruction in) {
     const Op *op = in.op;
-    View *views = in.views, bias = {0};
-    views[SLOT_A] = as(l, views[SLOT_A], ELEMENT_BRAIN);
-    views[SLOT_B] = as(l, views[SLOT_B], ELEMENT_BRAIN);
-    if (op->kind == OP_CONV && (!suits_tensor_cores(op->a.cols, op->y.cols) || !TUNE("FUSE", 1)))
+    bool is_forward = op->kind == OP_CONV;
+    View *views = in.views, *pictures = &views[is_forward ? SLOT_A : SLOT_B], bias = {0};
+    int size = op->window.size;
+    in.by_lines = op->kind != OP_CONV_BACKWARD && pictures->cols % PIECE && TUNE("LINES", 1);
+    if (in.by_lines)
+        *pictures = unfold_lines(l, op, as(l, *pictures, ELEMENT_BRAIN));
+    if (in.by_lines && is_forward) {
+        View lines = filter_lines(views[SLOT_B], size);
+        views[SLOT_B] = new_view(l, op->b.rows, size * pictures->cols, ELEMENT_BRAIN);
+        convert(l, lines, within(views[SLOT_B], lines), bias);
+    }
+    if (is_forward && (op->y.cols % PIECE || pictures->cols % PIECE || !TUNE("FUSE", 1))) {
         bias = views[SLOT_C];
-    views[SLOT_C] =
-        op->kind == OP_CONV && !bias.value ? as(l, views[SLOT_C], ELEMENT_BRAIN) : (View){0};
+        views[SLOT_C] = (View){0};
+    }
+    for (Slot slot = SLOT_A; slot <= SLOT_C; slot++)
+        views[slot] = as(l, views[slot], ELEMENT_BRAIN);
 
     View y = output(l, op->y, ELEMENT_BRAIN);
     y.value->is_picture = y.value->element == ELEMENT_BRAIN;
+    if (in.by_lines && !is_forward) {
+        views[SLOT_Y] = new_view(l, y.rows, size * pictures->cols, ELEMENT_BRAIN);
+        emit(l, in);
+        convert(l, within(views[SLOT_Y], filter_lines(y, size)), filter_lines(y, size), bias);
+        return;
+    }
     bool is_direct = (y.value->is_picture && !bias.value) ||
-                     (op->kind == OP_CONV_WEIGHTS_BACKWARD && TUNE("W32", 0) &&
-                      suits_tensor_cores(op->b.cols, op->a.cols));
+                     (op->kind == OP_CONV_WEIGHTS_BACKWARD && TUNE("W32", 0));
     views[SLOT_Y] = is_direct ? y : new_view(l, y.rows, y.cols, ELEMENT_BRAIN);
     emit(l, in);
     if (!is_direct)
-        emit(l, (Instruction){&conversion,
-                              {[SLOT_Y] = y, [SLOT_A] = views[SLOT_Y], [SLOT_C] = bias},
-                              false,
-                              NULL});
+        convert(l, views[SLOT_Y], y, bias);
 }
 
 // A long sum becomes many short ones, which can fill the GPU, and then the sum of those.
@@ -178,10 +227,9 @@ static void shorten_sum(Lowering *l, View *views) {
     if (run <= LONG || part < SHORTEST_PART)
         return;
     View parts = new_view(l, views[SLOT_A].rows / part, views[SLOT_A].cols, ELEMENT_FLOAT);
-    emit(l, (Instruction){&summation,
-                          {[SLOT_Y] = parts, [SLOT_A] = views[SLOT_A], [SLOT_B] = views[SLOT_B]},
-                          false,
-                          NULL});
+    emit(l, (Instruction){
+                &summation,
+                .views = {[SLOT_Y] = parts, [SLOT_A] = views[SLOT_A], [SLOT_B] = views[SLOT_B]}});
     views[SLOT_A] = parts;
     views[SLOT_B] = (View){0};
 }
@@ -248,12 +296,8 @@ tops_status plan_lower(Plan *plan, const Op *ops, int count, Plan *refresh, tops
     TRY(arena_check(plan->scratch, error));
     Lowering l = {plan, .end = &refresh->instructions};
     for (const Op *op = ops; op < ops + count && !plan->scratch->failed; op++)
-        if (op->kind == OP_ADAMW) {
-            View weights = view_of(&l, op->y),
-                 copy = add_twin(&l, &l.weights, weights, ELEMENT_BRAIN);
-            emit(&l,
-                 (Instruction){&conversion, {[SLOT_Y] = copy, [SLOT_A] = weights}, false, NULL});
-        }
+        if (op->kind == OP_ADAMW)
+            converted(&l, &l.weights, view_of(&l, op->y), ELEMENT_BRAIN);
     l.end = &plan->instructions;
     for (const Op *op = ops; op < ops + count && !plan->scratch->failed; op++)
         lower(&l, op);

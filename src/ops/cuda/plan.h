@@ -19,6 +19,7 @@ typedef struct Value {
     bool is_picture;    // it comes from a convolution, and is large
     bool takes_columns; // it is being written a few columns at a time
     struct Access *written, *read;
+    bool is_counted; // in the memory that the program needs
     void *data;
 } Value;
 
@@ -34,6 +35,7 @@ typedef struct Instruction {
     const Op *op; // for all but its operands
     View views[SLOTS];
     bool carries_a;
+    bool by_lines; // as in Task
     struct Instruction *next;
 } Instruction;
 
@@ -80,11 +82,6 @@ static inline bool views_equal(View a, View b) {
 
 static inline bool writes_slot(const Instruction *instruction, Slot slot) {
     return slot <= SLOT_Z || (slot == SLOT_C && instruction->op->kind == OP_ADAMW);
-}
-
-// cuDNN adds a bias, a residual and a ReLU only to convolutions that suit its tensor cores.
-static inline bool suits_tensor_cores(int64_t channels, int64_t filters) {
-    return channels % PIECE == 0 && filters % PIECE == 0;
 }
 
 #include <stdlib.h>

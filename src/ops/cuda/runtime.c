@@ -161,7 +161,7 @@ static tops_status prepare_calls(Arena *arena, const GraphNode *nodes, int count
 typedef struct {
     cudaGraphNode_t *nodes;
     size_t count;
-    bool is_kernel;
+    bool is_kernel, is_followed;
 } Tail;
 
 static tops_status launch(const GraphNode *node, bool may_overlap, cudaStream_t stream,
@@ -175,19 +175,24 @@ static tops_status launch(const GraphNode *node, bool may_overlap, cudaStream_t 
     return TOPS_OK;
 }
 
+static tops_status follow(cudaStream_t stream, const Tail *tail, unsigned how, tops_error *error) {
+    TRY_CUDA(cudaStreamUpdateCaptureDependencies(stream, tail->count ? tail->nodes : NULL, NULL,
+                                                 tail->count, how));
+    return TOPS_OK;
+}
+
 // A stream records a line, so before each node it is told afresh what that node follows.
 static tops_status capture_node(Arena *scratch, const GraphNode *node, const LibraryCall *call,
                                 cudaStream_t stream, Tail *tails, int index, tops_error *error) {
-    TRY_CUDA(cudaStreamUpdateCaptureDependencies(stream, NULL, NULL, 0,
-                                                 cudaStreamSetCaptureDependencies));
+    TRY(follow(stream, &(Tail){0}, cudaStreamSetCaptureDependencies, error));
     bool may_overlap =
         overlaps_launches &&
         (node->kernel == KERNEL_ANY ? TUNE("PDL", 1)
                                     : TUNE("PDLT", 0) && node->after_count == 1 && node->is_urgent);
     for (int i = 0; i < node->after_count; i++) {
-        const Tail *tail = &tails[node->after[i]];
-        TRY_CUDA(cudaStreamUpdateCaptureDependencies(stream, tail->nodes, NULL, tail->count,
-                                                     cudaStreamAddCaptureDependencies));
+        Tail *tail = &tails[node->after[i]];
+        tail->is_followed = true;
+        TRY(follow(stream, tail, cudaStreamAddCaptureDependencies, error));
         may_overlap &= tail->is_kernel;
     }
     TRY(call ? call->enqueue(call, stream, error) : launch(node, may_overlap, stream, error));
@@ -201,7 +206,7 @@ static tops_status capture_node(Arena *scratch, const GraphNode *node, const Lib
     if (count == 1)
         TRY_CUDA(cudaGraphNodeGetType(*last, &type));
     tails[index] = (Tail){arena_copy(scratch, last, (int64_t)count, sizeof(cudaGraphNode_t)), count,
-                          type == cudaGraphNodeTypeKernel};
+                          type == cudaGraphNodeTypeKernel, false};
     return arena_check(scratch, error);
 }
 
@@ -222,9 +227,10 @@ static tops_status capture(const Recording *self, const GraphNode *nodes,
         TRY(capture_node(&scratch, &nodes[i], calls[i],
                          nodes[i].is_urgent ? self->urgent : self->idle, tails, i, error));
     // A recording must end with all of its branches joined.
+    TRY(follow(self->urgent, &(Tail){0}, cudaStreamSetCaptureDependencies, error));
     for (int i = 0; i < count; i++)
-        TRY_CUDA(cudaStreamUpdateCaptureDependencies(
-            self->urgent, tails[i].nodes, NULL, tails[i].count, cudaStreamAddCaptureDependencies));
+        if (!tails[i].is_followed)
+            TRY(follow(self->urgent, &tails[i], cudaStreamAddCaptureDependencies, error));
     return wait_for(self, self->urgent, self->idle, error);
 }
 

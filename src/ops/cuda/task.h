@@ -14,7 +14,7 @@ enum {
 };
 
 typedef enum {
-    ELEMENT_OPEN, // not decided yet
+    ELEMENT_OPEN, // not decided yet: float32, if nothing asks for another
     ELEMENT_FLOAT,
     ELEMENT_HALF,  // fp16
     ELEMENT_BRAIN, // bf16
@@ -22,7 +22,7 @@ typedef enum {
 } Element;
 
 PORTABLE int element_bytes(int element) {
-    return element == ELEMENT_FLOAT ? 4 : element == ELEMENT_BYTE ? 1 : 2;
+    return element <= ELEMENT_FLOAT ? 4 : element == ELEMENT_BYTE ? 1 : 2;
 }
 
 // An input has no data if it is left out or carried, and an output if nothing would read it.
@@ -43,6 +43,12 @@ typedef struct {
     uint32_t first_index;
     Operand y, z, a, b, c, sum;
 } Link;
+
+// A piece of the output depends on the same piece of `a`, or on sums over its row.
+PORTABLE bool takes_own_piece(OpKind kind) {
+    return kind == OP_COPY || kind == OP_SCALE_ADD || kind == OP_NORM || kind == OP_NORM_BACKWARD ||
+           kind == OP_ACTIVATE || kind == OP_ACTIVATE_BACKWARD || kind == OP_DROPOUT;
+}
 
 typedef enum {
     KERNEL_ROWS, // a chain of operations that give a piece of a row at a time
@@ -68,6 +74,7 @@ typedef struct __attribute__((aligned(16))) {
     int head; // the link that the kernel is named for
     int heads;
     bool transpose_a, transpose_b;
+    bool by_lines; // an unfolding is only across, and the convolution after it only down
     Window window;
     Move move;
     const Team *team;

@@ -130,7 +130,31 @@ static tops_status size_grid(Plan *plan, Task *task, tops_error *error) {
     return TOPS_OK;
 }
 
+// Before any is taken, so that the message can say how much is lacking.
+static tops_status check_memory(const Plan *plan, tops_error *error) {
+    int64_t bytes = 0, largest = 0;
+    for (const Instruction *in = plan->instructions; in; in = in->next)
+        for (Slot slot = SLOT_Y; slot <= SLOT_Z; slot++) {
+            Value *value = in->views[slot].value;
+            if (!value || !value->reads || value->is_counted)
+                continue;
+            value->is_counted = true;
+            bytes += value->count * element_bytes(value->element);
+            largest = MAX(largest, value->count);
+        }
+    size_t free_bytes = gpu_free_bytes();
+    if ((size_t)bytes > free_bytes)
+        return FAIL(error, TOPS_ERROR_MEMORY,
+                    "%.1f GiB are needed and %.1f are free, so " GPU_IS_FULL,
+                    0x1p-30 * (double)bytes, 0x1p-30 * (double)free_bytes);
+    if (largest > INT32_MAX)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "a layer has over 2^31 numbers: train with a smaller --batch");
+    return TOPS_OK;
+}
+
 tops_status plan_tasks(Plan *plan, tops_error *error) {
+    TRY(check_memory(plan, error));
     for (Step *step = plan->steps; step; step = step->next) {
         const Op *first = step->links[0]->op;
         Task *task = &step->task;
@@ -140,6 +164,7 @@ tops_status plan_tasks(Plan *plan, tops_error *error) {
                        .heads = first->heads,
                        .transpose_a = first->transpose_a,
                        .transpose_b = first->transpose_b,
+                       .by_lines = step->links[0]->by_lines,
                        .window = first->window,
                        .move = first->move,
                        .team = first->team};

@@ -37,6 +37,21 @@ RARELY Piece unfolded(const Link &link, const Window &w, int row, Span span) {
     return v;
 }
 
+// A line of a window is consecutive numbers of the input, which is bf16.
+DEVICE Piece window_line(const Link &link, const Window &w, unsigned row, Span span) {
+    unsigned across = window_places(w, w.width), line = row / across;
+    int channels = link.a.cols,
+        first = ((int)(row - line * across) * w.stride - w.padding) * channels + span.col;
+    const uint16_t *numbers = (const uint16_t *)link.a.data + (int64_t)line * w.width * channels;
+    Piece v;
+    UNROLLED (i, PIECE) {
+        bool exists = span.col + i < w.size * channels &&
+                      (unsigned)(first + i) < (unsigned)(w.width * channels);
+        v.at[i] = unpack_one(ELEMENT_BRAIN, exists ? numbers[first + i] : 0);
+    }
+    return v;
+}
+
 DEVICE Piece max_pool(const Link &link, const Window &w, int row, Span span) {
     constexpr int AT_ONCE = 3;
     Spot corner = window_corner(w, row);

@@ -46,31 +46,24 @@ RARELY Piece sinusoid(const Link &link, int row, Span span) {
 }
 
 // The operations that read elsewhere than their own piece, and so can only begin a chain.
-DEVICE bool begin_chain(const Link &link, const Window &window, int row, Span span, Piece &v) {
+DEVICE Piece begin_chain(const Task &task, int row, Span span) {
+    const Link &link = task.links[0];
     switch (link.kind) {
     case OP_MAX_POOL:
-        v = span.count ? max_pool(link, window, row, span) : v;
-        return true;
+        return max_pool(link, task.window, row, span);
     case OP_MAX_POOL_BACKWARD:
-        v = span.count ? max_pool_backward(link, window, row, span) : v;
-        return true;
+        return max_pool_backward(link, task.window, row, span);
     case OP_KEYPOINTS_BACKWARD:
-        v = span.count ? keypoints_backward(link, window, row, span) : v;
-        return true;
+        return keypoints_backward(link, task.window, row, span);
     case OP_UNFOLD:
-        v = span.count ? unfolded(link, window, row, span) : v;
-        return true;
+        return task.by_lines ? window_line(link, task.window, row, span)
+                             : unfolded(link, task.window, row, span);
     case OP_GATHER:
-        v = span.count ? get(link.a, (int)get_one(link.b, row, 0), span) : v;
-        return true;
+        return get(link.a, (int)get_one(link.b, row, 0), span);
     case OP_SCATTER_ADD:
-        v = span.count ? scattered(link, row, span) : v;
-        return true;
-    case OP_SINUSOID:
-        v = span.count ? sinusoid(link, row, span) : v;
-        return true;
+        return scattered(link, row, span);
     default:
-        return false;
+        return sinusoid(link, row, span);
     }
 }
 
@@ -156,12 +149,12 @@ DEVICE void continue_chain(const Link &link, int lanes, int row, Span span, floa
 DEVICE void run_rows(const Task &task, int block, float *shared) {
     const Operand &shape = task.links[0].y;
     unsigned lanes = task.lanes, pieces = shape.rows * lanes;
+    bool has_begun = !takes_own_piece(task.links[0].kind);
     for (unsigned first = block * BLOCK_THREADS; first < pieces;
          first += task.blocks * BLOCK_THREADS) {
         unsigned piece = first + threadIdx.x, row = piece / lanes;
         Span span = span_at((piece - row * lanes) * PIECE, piece < pieces ? shape.cols : 0);
-        Piece v = {};
-        bool has_begun = begin_chain(task.links[0], task.window, row, span, v);
+        Piece v = has_begun && span.count ? begin_chain(task, row, span) : Piece{};
         for (int i = 0; i < task.link_count; i++) {
             if (i > 0 || !has_begun)
                 continue_chain(task.links[i], lanes, row, span, shared, v);

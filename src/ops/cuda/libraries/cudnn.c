@@ -5,6 +5,7 @@
 
 #include <cudnn.h>
 #include <stdio.h>
+#include <string.h>
 
 typedef cudnnBackendDescriptor_t Descriptor;
 
@@ -144,19 +145,20 @@ static void describe_operations(Builder *b, const Task *task) {
                                                      : link->b;
     Operand weights = link->kind == OP_CONV_WEIGHTS_BACKWARD ? link->y : link->b;
     Operand output = link->kind != OP_CONV ? link->a : link->c.data ? (Operand){0} : link->y;
-    Extents in = {input.rows / s.height / s.width, s.height, s.width, input.cols};
+    Window across = task->by_lines ? (Window){.width = window_places(s, s.width), 1, 1, 0} : s;
+    Extents in = {input.rows / s.height / across.width, s.height, across.width, input.cols};
     Extents out = {in.count, window_places(s, s.height), window_places(s, s.width), weights.rows};
 
     Descriptor x = tensor(b, input, in);
-    Descriptor w = tensor(b, weights, (Extents){out.channels, s.size, s.size, in.channels});
+    Descriptor w = tensor(b, weights, (Extents){out.channels, s.size, across.size, in.channels});
     Descriptor y = tensor(b, output, out);
     Descriptor window =
         DESCRIBE(b, CONVOLUTION, CHOICE(CONVOLUTION_COMP_TYPE, DATA_TYPE, CUDNN_DATA_FLOAT),
                  CHOICE(CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION),
                  INTEGERS(CONVOLUTION_SPATIAL_DIMS, 2), INTEGERS(CONVOLUTION_DILATIONS, 1, 1),
-                 INTEGERS(CONVOLUTION_FILTER_STRIDES, s.stride, s.stride),
-                 INTEGERS(CONVOLUTION_PRE_PADDINGS, s.padding, s.padding),
-                 INTEGERS(CONVOLUTION_POST_PADDINGS, s.padding, s.padding));
+                 INTEGERS(CONVOLUTION_FILTER_STRIDES, s.stride, across.stride),
+                 INTEGERS(CONVOLUTION_PRE_PADDINGS, s.padding, across.padding),
+                 INTEGERS(CONVOLUTION_POST_PADDINGS, s.padding, across.padding));
     b->operations[b->operation_count++] =
         link->kind == OP_CONV ? CONVOLUTION(b, FORWARD, FORWARD, X, x, W, w, Y, y, window)
         : link->kind == OP_CONV_BACKWARD
@@ -198,6 +200,9 @@ static Descriptor find_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
     for (int i = 0; i < MAX_CANDIDATES; i++)
         candidates[i] = blank(b, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     Builder attempt = *b;
+    Descriptor best = NULL;
+    float least = 1e9f;
+    int tried = 0; // TUNE
     Descriptor advice = DESCRIBE(&attempt, ENGINEHEUR, PART(ENGINEHEUR_OPERATION_GRAPH, graph),
                                  CHOICE(ENGINEHEUR_MODE, HEUR_MODE, mode));
     int64_t count =
@@ -205,14 +210,89 @@ static Descriptor find_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
               (Attribute)ARRAY(ENGINEHEUR_RESULTS, BACKEND_DESCRIPTOR, MAX_CANDIDATES, candidates));
     for (int i = 0; i < count; i++) {
         attempt = *b;
-        if (!is_repeatable(&attempt, candidates[i]))
+        if (!TUNE("ND", 0) && !is_repeatable(&attempt, candidates[i]))
             continue;
         Descriptor plan =
             DESCRIBE(&attempt, EXECUTION_PLAN, ARRAY(EXECUTION_PLAN_HANDLE, HANDLE, 1, &handle),
                      PART(EXECUTION_PLAN_ENGINE_CONFIG, candidates[i]));
-        if (!attempt.status)
+        if (!attempt.status && !TUNE("AUTO", 0))
             return plan;
+        if (!attempt.status && tried++ < TUNE("AUTO", 0)) { // TUNE
+            static void *ws;
+            static cudaStream_t st;
+            static cudaEvent_t e0, e1;
+            if (!ws) {
+                cudaMalloc(&ws, 1 << 30);
+                cudaStreamCreate(&st);
+                cudaEventCreate(&e0);
+                cudaEventCreate(&e1);
+            }
+            Descriptor vp =
+                DESCRIBE(&attempt, VARIANT_PACK,
+                         ARRAY(VARIANT_PACK_UNIQUE_IDS, INT64, b->tensor_count, b->ids),
+                         ARRAY(VARIANT_PACK_DATA_POINTERS, VOID_PTR, b->tensor_count, b->data),
+                         ARRAY(VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &ws));
+            cudnnSetStream(handle, st);
+            if (cudnnBackendExecute(handle, plan, vp))
+                continue;
+            cudaGraph_t g;
+            cudaGraphExec_t x;
+            float ms;
+            cudaStreamBeginCapture(st, cudaStreamCaptureModeRelaxed);
+            for (int k = 0; k < 4; k++)
+                cudnnBackendExecute(handle, plan, vp);
+            cudaStreamEndCapture(st, &g);
+            cudaGraphInstantiate(&x, g, 0);
+            cudaGraphLaunch(x, st);
+            cudaEventRecord(e0, st);
+            cudaGraphLaunch(x, st);
+            cudaEventRecord(e1, st);
+            cudaEventSynchronize(e1);
+            cudaEventElapsedTime(&ms, e0, e1);
+            if (TUNE("LOG", 0))
+                fprintf(stderr, " %d%s:%.0f", i, is_repeatable(&attempt, candidates[i]) ? "" : "N",
+                        ms * 250);
+            if (ms < least) {
+                least = ms;
+                best = plan;
+            }
+        }
+        if (tried >= TUNE("AUTO", 1) && best)
+            break;
     }
+    if (TUNE("LOG", 0))
+        fprintf(stderr, "\n");
+    return best;
+}
+
+// All that a plan depends on.
+typedef struct {
+    int kinds[MAX_LINKS], by_lines, has_bias;
+    int rows, cols, input_rows, input_cols;
+    Window window;
+} Problem;
+
+// Some plans are compiled as they are made, so a network's repeated layers share them.
+struct Engine {
+    Problem problem;
+    Descriptor plan;
+    struct Engine *next;
+};
+
+static Problem shape_of(const Task *task) {
+    const Link *head = task->links;
+    Problem problem = {{0},          task->by_lines, head->c.data != NULL, head->y.rows,
+                       head->y.cols, head->a.rows,   head->a.cols,         task->window};
+    for (int i = 0; i < task->link_count; i++)
+        problem.kinds[i] = (int)task->links[i].kind;
+    return problem;
+}
+
+static Descriptor find_engine(const Libraries *libraries, const Task *task) {
+    Problem problem = shape_of(task);
+    for (const struct Engine *engine = libraries->engines; engine; engine = engine->next)
+        if (memcmp(&engine->problem, &problem, sizeof problem) == 0)
+            return engine->plan;
     return NULL;
 }
 
@@ -233,16 +313,28 @@ tops_status prepare_convolution(Libraries *libraries, const Task *task, const Li
 
     Builder b = {.arena = arena};
     describe_operations(&b, task);
+    if (TUNE("LOG", 0))
+        fprintf(stderr, "kind %d links %d y %dx%d a %dx%d s%d", task->links->kind, task->link_count,
+                task->links->y.rows, task->links->y.cols, task->links->a.rows, task->links->a.cols,
+                task->window.stride); // TUNE
     Descriptor graph =
         DESCRIBE(&b, OPERATIONGRAPH,
                  ARRAY(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, b.operation_count, b.operations),
                  ARRAY(OPERATIONGRAPH_HANDLE, HANDLE, 1, &self->handle));
-    self->plan = find_plan(&b, self->handle, graph,
-                           TUNE("HEURB", 0) ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A);
+    self->plan = find_engine(libraries, task);
+    bool is_new = !self->plan;
+    if (!self->plan)
+        self->plan = find_plan(&b, self->handle, graph,
+                               TUNE("HEURB", 0) ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A);
     if (!self->plan)
         self->plan = find_plan(&b, self->handle, graph, CUDNN_HEUR_MODE_FALLBACK);
     if (!self->plan && !b.status)
         b.status = CUDNN_STATUS_NOT_SUPPORTED;
+
+    if (is_new)
+        libraries->engines =
+            arena_copy(arena, &(struct Engine){shape_of(task), self->plan, libraries->engines}, 1,
+                       sizeof(struct Engine));
 
     int64_t bytes = 0;
     query(&b, self->plan, (Attribute)ARRAY(EXECUTION_PLAN_WORKSPACE_SIZE, INT64, 1, &bytes));

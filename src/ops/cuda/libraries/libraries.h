@@ -1,13 +1,9 @@
 // Products, convolutions and sums over a team, which NVIDIA's libraries do.
 #pragma once
 
-#include "ops/cuda/task.h"
+#include "ops/cuda/gpu.h"
 
 #include <cuda_runtime_api.h>
-
-#define GPU_IS_FULL                                                                                \
-    "the GPU is out of memory: stop what else is using it (see nvidia-smi), train with a smaller " \
-    "--batch, or use the cpu"
 
 static inline tops_status cuda_status(cudaError_t status, const char *call, tops_error *error) {
     if (status == cudaErrorMemoryAllocation)
