@@ -20,4 +20,5 @@ dependencies:
   - libcurl=8.23
   - ffmpeg=9.0=lgpl*
   - libparquet=25.0
+  - mpich=5.0
   - cmocka=2.0

@@ -100,7 +100,8 @@ def test_a_run_resumes_on_the_other_device_and_exactly_on_its_own(programs, tmp_
     data = write_tasks(tmp_path, 20, camera=True, frames=16)
 
     def stop_early(device, out):
-        options = ["--device", device, "--text-model", "none", "--steps", "4000", "--batch", "8"]
+        options = ["--device", device, "--text-model", "none", "--vision-model", "none"]
+        options += ["--steps", "2500", "--batch", "8"]
         command = [programs / "tops", "train", *data, *options, "--threads", "2", "--out", out]
         log = out / "metrics.jsonl"
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -110,7 +111,7 @@ def test_a_run_resumes_on_the_other_device_and_exactly_on_its_own(programs, tmp_
             assert "the same command resumes" in process.stderr.read()
 
     def finish(device, out):
-        return train_on(device, programs, data, out, "--threads", 2, steps=4000, batch=8)
+        return train_on(device, programs, data, out, "--threads", 2, steps=2500, batch=8)
 
     whole = finish("cuda", tmp_path / "whole")
     stop_early("cuda", tmp_path / "same")

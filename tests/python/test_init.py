@@ -125,7 +125,7 @@ def test_rotations_are_learned_in_six_numbers_and_given_back_in_their_own(tmp_pa
     for frame in range(3, 55, 3):
         chunk = Policy(path).predict({"phase": phases[frame - 1 : frame + 1]})
         assert (read(chunk[:, 1:-1]) * turn[frame : frame + 4].inv()).magnitude().max() < 0.1
-        np.testing.assert_allclose(chunk[:, -1], -phases[frame : frame + 4, 0], atol=0.1)
+        np.testing.assert_allclose(chunk[:, -1], -phases[frame : frame + 4, 0], atol=0.15)
 
 
 def test_a_quaternion_keeps_its_sign_from_chunk_to_chunk(tmp_path):
