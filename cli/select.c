@@ -93,6 +93,8 @@ tops_status command_select(Arena *arena, char **words, tops_error *error) {
     Device device;
     Texts operands = arguments.operands;
     questioner.as_json = arguments.json;
+    wanted.name =
+        wanted.name ? wanted.name : "cpu"; // opening a GPU would take longer than the work
     TRY(device_chosen(&wanted, &device, error));
     TRY(read_language(arena, operands.items[0], &questioner.language, error));
     TRY(selector_create(arena, questioner.language, device, &questioner.selector, error));

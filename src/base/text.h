@@ -15,3 +15,9 @@ const char *text_suggest(const char *typed, const char *const *candidates, int c
 // case, with one space between them. Returns their number, or -1 if the text is not UTF-8 or
 // `capacity` is too small.
 int text_fold(const char *text, int32_t *points, int capacity);
+
+// One way of asking for a task.
+typedef struct {
+    const char *text;
+    int32_t task;
+} Wording;

@@ -2,6 +2,7 @@
 // datasets, checked, with their tasks numbered.
 #pragma once
 
+#include "base/text.h"
 #include "data/dataset.h"
 
 // What the user says about the datasets. Zero values ask for the defaults.
@@ -61,11 +62,6 @@ typedef struct {
 } Camera;
 
 typedef struct {
-    const char *text;
-    int32_t task;
-} DemoWording;
-
-typedef struct {
     Signal state, action; // with cameras, the state may be empty
     int64_t frames, count;
     const Demo *demos;
@@ -81,7 +77,7 @@ typedef struct {
     int camera_count, image_side;
     const Camera *cameras;
     int wording_count;
-    const DemoWording *wordings; // distinct; the first `task_count` are the tasks' own texts
+    const Wording *wordings; // distinct; the first `task_count` are the tasks' own texts
 
     int cache_count;           // one for each dataset, or 0 if no pixels are loaded
     const char *const *caches; // their folders

@@ -147,14 +147,14 @@ int32_t tasks_unnamed(const TaskTable *table) {
 tops_status tasks_publish(Arena *arena, TaskTable *table, Demos *demos, tops_error *error) {
     Names texts;
     TRY(list_keys(arena, table->numbers, &texts, error));
-    DemoWording *wordings =
-        NEW(arena, DemoWording, texts.count + (int64_t)json_object_size(table->wordings));
+    Wording *wordings =
+        NEW(arena, Wording, texts.count + (int64_t)json_object_size(table->wordings));
     TRY(arena_check(arena, error));
     int count = 0;
     for (; count < texts.count; count++) {
         json_object_del(table->wordings, texts.items[count]); // a task's own text always means it
         texts.items[count] = arena_format(arena, "%s", texts.items[count]);
-        wordings[count] = (DemoWording){texts.items[count], count};
+        wordings[count] = (Wording){texts.items[count], count};
     }
     const char *text;
     json_t *value;
@@ -163,7 +163,7 @@ tops_status tasks_publish(Arena *arena, TaskTable *table, Demos *demos, tops_err
         if (task == SHARED)
             continue;
         json_integer_set(value, count);
-        wordings[count++] = (DemoWording){arena_format(arena, "%s", text), task};
+        wordings[count++] = (Wording){arena_format(arena, "%s", text), task};
     }
     demos->task_count = (int)texts.count;
     demos->tasks = texts.items;

@@ -2,14 +2,10 @@
 #pragma once
 
 #include "base/safetensors.h"
+#include "base/text.h"
 #include "ops/ops.h"
 
 #define DEFAULT_TEXT_MODEL "sentence-transformers/all-MiniLM-L6-v2"
-
-typedef struct {
-    const char *text;
-    int32_t task;
-} Wording;
 
 // Immutable, so threads may share it.
 typedef struct {

@@ -63,7 +63,7 @@ tops_status bank_advance(Bank *bank, tops_error *error) {
 
 tops_status bank_fit(const Bank *bank, Trainer *trainer, tops_error *error) {
     // Every chunk counts towards the covariance, unless they would take more memory than this.
-    enum { MOST_NUMBERS = 1 << 26 };
+    enum { MOST_NUMBERS = 1 << 23 };
     SCOPED_ARENA(scratch);
     const Lesson *lesson = trainer->lesson;
     int size = chunk_size(&trainer->network), tasks = trainer->network.task_count;

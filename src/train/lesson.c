@@ -23,7 +23,7 @@ static tops_status gather_wordings(Arena *scratch, const Lesson *lesson, const c
                       0};
     TRY(arena_check(scratch, error));
     for (int i = 0; i < demos->wording_count; i++)
-        all->items[all->count++] = (Wording){demos->wordings[i].text, demos->wordings[i].task};
+        all->items[all->count++] = demos->wordings[i];
     for (int i = 0; i < added.count; i++)
         all->items[all->count++] = added.items[i];
     return lesson->parent ? parent_add_wordings(lesson->parent, demos->task_count, all->items,

@@ -79,7 +79,7 @@ tops_status parent_match(Arena *arena, Parent *parent, const Lesson *lesson, boo
     bool *goes_on = NEW(arena, bool, known->task_count);
     TRY(arena_check(arena, error));
     memset(tasks, -1, demos->task_count * sizeof(int32_t));
-    for (const DemoWording *w = demos->wordings; w < demos->wordings + demos->wording_count; w++) {
+    for (const Wording *w = demos->wordings; w < demos->wordings + demos->wording_count; w++) {
         const json_t *match = json_object_get(known_tasks, w->text);
         if (!match)
             continue;

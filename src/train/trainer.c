@@ -11,11 +11,14 @@ static tops_status measure(Trainer *trainer, tops_error *error) {
     const Preset *preset = &lesson->recipe.preset;
     Arena *arena = trainer->arena;
     TRY(envelope_measure(arena, demos, &trainer->envelope, error));
-    TRY(coding_measure(arena, demos, &trainer->envelope, &lesson->description,
-                       preset->relative_targets, preset->network.horizon, &trainer->coding, error));
+    // A parent's coding is kept, so one is measured only to check what the user asked for.
+    const Description *asked = &lesson->description;
+    if (!lesson->parent || asked->targets || asked->rotation_count)
+        TRY(coding_measure(arena, demos, &trainer->envelope, asked, preset->relative_targets,
+                           preset->network.horizon, &trainer->coding, error));
     if (!lesson->parent)
         return TOPS_OK;
-    TRY(parent_check_coding(lesson->parent, &lesson->description, &trainer->coding, error));
+    TRY(parent_check_coding(lesson->parent, asked, &trainer->coding, error));
     const tops_policy *parent = lesson->parent->policy;
     TRY(envelope_inherit(arena, &parent->envelope, lesson->description.data.mix, &trainer->envelope,
                          error));
