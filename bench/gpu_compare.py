@@ -62,7 +62,7 @@ def main() -> None:
     options = parser.parse_args()
     ways = [way for way in gpu_peers.WAYS if not (options.no_autotuning and "autotuned" in way)]
     with tempfile.TemporaryDirectory() as folder:
-        contests = {}
+        contests: dict[str, Any] = {}
         for preset in options.presets:
             contests |= start_contests(Path(folder, preset), preset, options.cameras, ways)
         for _, peers, check in contests.values():

@@ -3,7 +3,6 @@
 #include "ops/cuda/plan.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 // Only an upload changes weights behind a program's back, and makes its bf16 copies stale.
@@ -87,31 +86,6 @@ static tops_status record(Plan *plan, const Recording **recording, tops_error *e
     TRY(plan_fuse(plan, error));
     TRY(plan_tasks(plan, error));
     TRY(plan_schedule(plan, error));
-    if (TUNE("DUMP", 0)) { // TUNE
-        static const char *names[] = {"copy",   "matmul",  "linear",  "scale", "gsum",   "norm",
-                                      "norm'",  "act",     "act'",    "drop",  "attn",   "attn'",
-                                      "gather", "scatter", "sin",     "crop",  "pixels", "unfold",
-                                      "conv",   "conv'",   "convW",   "pool",  "pool'",  "keyp",
-                                      "keyp'",  "path",    "advance", "loss",  "team",   "adam"};
-        for (int i = 0; i < plan->node_count; i++) {
-            GraphNode *n = &plan->nodes[i];
-            fprintf(stderr, "%d%s b%d <", i, n->is_urgent ? "!" : "", n->blocks);
-            for (int k = 0; k < n->after_count; k++)
-                fprintf(stderr, " %d", n->after[k]);
-            for (int k = 0; k == 0 || (k < 32 && n->launch.ends[k]); k++) {
-                const Task *t = n->call + k;
-                fprintf(stderr, " |");
-                for (int j = 0; j < t->link_count; j++)
-                    fprintf(stderr, " %s%s", names[t->links[j].kind],
-                            t->links[j].y.data
-                                ? (const char *[]){"", ":f", ":h", ":b"}[t->links[j].y.element]
-                                : "");
-                fprintf(stderr, " %dx%d/%d", t->links[t->head].y.rows, t->links[t->head].y.cols,
-                        t->links[t->head].a.cols);
-            }
-            fprintf(stderr, "\n");
-        }
-    }
     return gpu_record(plan->arena, plan->nodes, plan->node_count, recording, error);
 }
 

@@ -82,14 +82,12 @@ static Value **held_in(Lowering *l, Matrix matrix) {
 }
 
 static View view_of(Lowering *l, Matrix matrix) {
-    if (!matrix.data)
-        return (View){0};
     Value *value = is_temporary(matrix) ? *held_in(l, matrix) : l->plan->outside;
     return (View){value, offset_of(matrix), matrix.rows, matrix.cols, matrix.stride};
 }
 
 static View input(Lowering *l, Matrix matrix) {
-    View view = view_of(l, matrix);
+    View view = matrix.data ? view_of(l, matrix) : (View){0};
     if (view.value && is_whole(matrix))
         view.value->takes_columns = false;
     return view;
@@ -106,7 +104,7 @@ static View output(Lowering *l, Matrix matrix, Element element) {
             (*value)->element = element;
     }
     View view = view_of(l, matrix);
-    for (Twin *twin = l->conversions; twin && view.value; twin = twin->next)
+    for (Twin *twin = l->conversions; twin; twin = twin->next)
         if (views_overlap(twin->original, view))
             twin->original.value = NULL;
     return view;
@@ -163,7 +161,7 @@ static View unfold_lines(Lowering *l, const Op *op, View input) {
             return twin->copy;
     Window w = op->window;
     View lines = new_view(l, input.rows / w.width * window_places(w, w.width),
-                          round_up(w.size * input.cols, TUNE("LINES", PIECE)), ELEMENT_BRAIN);
+                          round_up(w.size * input.cols, PIECE), ELEMENT_BRAIN);
     add_twin(l, &l->lines, input, lines);
     l->lines->unfolding = (Op){OP_UNFOLD, .window = w};
     emit(l, (Instruction){
@@ -187,7 +185,7 @@ static void lower_convolution(Lowering *l, Instruction in) {
     bool is_forward = op->kind == OP_CONV;
     View *views = in.views, *pictures = &views[is_forward ? SLOT_A : SLOT_B], bias = {0};
     int size = op->window.size;
-    in.by_lines = op->kind != OP_CONV_BACKWARD && pictures->cols % PIECE && TUNE("LINES", 1);
+    in.by_lines = op->kind != OP_CONV_BACKWARD && pictures->cols % PIECE;
     if (in.by_lines)
         *pictures = unfold_lines(l, op, as(l, *pictures, ELEMENT_BRAIN));
     if (in.by_lines && is_forward) {
@@ -195,7 +193,7 @@ static void lower_convolution(Lowering *l, Instruction in) {
         views[SLOT_B] = new_view(l, op->b.rows, size * pictures->cols, ELEMENT_BRAIN);
         convert(l, lines, within(views[SLOT_B], lines), bias);
     }
-    if (is_forward && (op->y.cols % PIECE || pictures->cols % PIECE || !TUNE("FUSE", 1))) {
+    if (is_forward && op->y.cols % PIECE) {
         bias = views[SLOT_C];
         views[SLOT_C] = (View){0};
     }
@@ -210,8 +208,7 @@ static void lower_convolution(Lowering *l, Instruction in) {
         convert(l, within(views[SLOT_Y], filter_lines(y, size)), filter_lines(y, size), bias);
         return;
     }
-    bool is_direct = (y.value->is_picture && !bias.value) ||
-                     (op->kind == OP_CONV_WEIGHTS_BACKWARD && TUNE("W32", 0));
+    bool is_direct = y.value->is_picture && !bias.value;
     views[SLOT_Y] = is_direct ? y : new_view(l, y.rows, y.cols, ELEMENT_BRAIN);
     emit(l, in);
     if (!is_direct)
@@ -274,14 +271,15 @@ static void lower(Lowering *l, const Op *op) {
         views[SLOT_SUM] = as(l, views[SLOT_SUM], ELEMENT_FLOAT);
     }
     // A linear layer takes any precision, but reads fp16 fastest.
-    if ((op->kind == OP_PACKED_LINEAR || op->kind == OP_UNFOLD) &&
-        views[SLOT_A].value->element == ELEMENT_OPEN)
-        views[SLOT_A].value->element = ELEMENT_HALF;
+    Value *a = views[SLOT_A].value;
+    if ((op->kind == OP_PACKED_LINEAR || op->kind == OP_UNFOLD) && a && a->element == ELEMENT_OPEN)
+        a->element = ELEMENT_HALF;
 
-    bool is_picture = keeps_picture(op->kind) && views[SLOT_A].value->is_picture;
+    bool is_picture = a && a->is_picture && keeps_picture(op->kind);
     views[SLOT_Y] = output(l, op->y, result_element(op->kind, is_picture));
-    views[SLOT_Y].value->is_picture = is_picture && is_temporary(op->y);
-    if (op->kind != OP_ATTENTION_BACKWARD) // its scratch is shared memory
+    if (is_temporary(op->y))
+        views[SLOT_Y].value->is_picture = is_picture;
+    if (op->z.data && op->kind != OP_ATTENTION_BACKWARD) // its scratch is shared memory
         views[SLOT_Z] = output(l, op->z, op->kind == OP_MAX_POOL ? ELEMENT_BYTE : ELEMENT_FLOAT);
     if (op->kind == OP_ADAMW)
         views[SLOT_C] = kept_copy(l, views[SLOT_Y]);

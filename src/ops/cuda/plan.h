@@ -83,8 +83,3 @@ static inline bool views_equal(View a, View b) {
 static inline bool writes_slot(const Instruction *instruction, Slot slot) {
     return slot <= SLOT_Z || (slot == SLOT_C && instruction->op->kind == OP_ADAMW);
 }
-
-#include <stdlib.h>
-static inline int TUNE(const char *name, int usual) {
-    return getenv(name) ? atoi(getenv(name)) : usual;
-}

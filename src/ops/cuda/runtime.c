@@ -2,7 +2,6 @@
 // training when a program first calls one.
 #include "base/module.h"
 #include "ops/cuda/libraries/libraries.h"
-#include "ops/cuda/plan.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -185,10 +184,7 @@ static tops_status follow(cudaStream_t stream, const Tail *tail, unsigned how, t
 static tops_status capture_node(Arena *scratch, const GraphNode *node, const LibraryCall *call,
                                 cudaStream_t stream, Tail *tails, int index, tops_error *error) {
     TRY(follow(stream, &(Tail){0}, cudaStreamSetCaptureDependencies, error));
-    bool may_overlap =
-        overlaps_launches &&
-        (node->kernel == KERNEL_ANY ? TUNE("PDL", 1)
-                                    : TUNE("PDLT", 0) && node->after_count == 1 && node->is_urgent);
+    bool may_overlap = overlaps_launches && node->kernel == KERNEL_ANY;
     for (int i = 0; i < node->after_count; i++) {
         Tail *tail = &tails[node->after[i]];
         tail->is_followed = true;
@@ -254,8 +250,8 @@ tops_status gpu_record(Arena *arena, const GraphNode *nodes, int count, const Re
     cudaError_t ended = cudaStreamEndCapture(self->urgent, &self->graph);
     TRY(captured);
     TRY_CUDA(ended);
-    TRY_CUDA(cudaGraphInstantiate(&self->ready, self->graph,
-                                  TUNE("PRIO", 1) ? cudaGraphInstantiateFlagUseNodePriority : 0));
+    TRY_CUDA(
+        cudaGraphInstantiate(&self->ready, self->graph, cudaGraphInstantiateFlagUseNodePriority));
     return TOPS_OK;
 }
 

@@ -36,7 +36,7 @@ static void find_slack(Place *places, int count, Place **place_of) {
 
 // A step that can wait does so until a level has room for it, where it costs nothing.
 static void fill_levels(Place *places, int count, Place *const *place_of, int *blocks) {
-    int ROOM = TUNE("ROOM", 264); // blocks that a large GPU runs at once
+    enum { ROOM = 264 }; // blocks that a large GPU runs at once
     for (const Place *place = places; place < places + count; place++)
         if (place->level == place->latest)
             blocks[place->level] += place->step->task.blocks;
@@ -61,7 +61,7 @@ static void find_company(Place *places, int count, bool *needed_by) {
         const Step *step = places[i].step;
         const bool *own = needed_by + (int64_t)step->index * count;
         places[i].company = step->index;
-        if (step->kernel == KERNEL_LIBRARY || !memchr(own, true, count) || !TUNE("COMPANY", 1))
+        if (step->kernel == KERNEL_LIBRARY || !memchr(own, true, count))
             continue;
         for (const Place *later = places + i + 1; later < places + count; later++)
             if (later->step->kernel == step->kernel &&

@@ -2,7 +2,7 @@
 #include "ops/cuda/plan.h"
 
 // A kernel with more work than this many blocks take at once loops over it.
-#define MOST_BLOCKS TUNE("MOST", 1056)
+enum { MOST_BLOCKS = 1056 };
 
 static Operand operand_of(Plan *plan, const Instruction *in, Slot slot) {
     View view = in->views[slot];
@@ -50,7 +50,7 @@ static int power_of_two_from(int64_t least) {
 
 static int looping_blocks(int64_t threads) {
     int64_t blocks = divide_up(threads, BLOCK_THREADS);
-    return (int)divide_up(blocks, divide_up(blocks, MOST_BLOCKS));
+    return (int)divide_up(blocks, 1 + (blocks - 1) / MOST_BLOCKS);
 }
 
 static tops_status size_rows(Task *task, tops_error *error) {
@@ -71,10 +71,7 @@ static tops_status size_rows(Task *task, tops_error *error) {
 // Large tiles read less, if there are enough of them to share among the multiprocessors.
 static void size_linear(Task *task, Operand y) {
     int64_t large = divide_up(y.rows, LARGE_TILE) * divide_up(y.cols, LARGE_TILE);
-    task->lanes =
-        large >= TUNE("LARGE", 64) && (y.rows > SMALL_TILE || y.cols >= TUNE("WIDE", 3000))
-            ? LARGE_TILE
-            : SMALL_TILE;
+    task->lanes = large >= (y.rows > SMALL_TILE ? 64 : 96) ? LARGE_TILE : SMALL_TILE;
     task->blocks = (int)(divide_up(y.rows, task->lanes) * divide_up(y.cols, task->lanes));
 }
 
@@ -83,7 +80,7 @@ static void size_attention(Plan *plan, Task *task, Link *link) {
     Operand weights = is_forward ? link->z : link->c;
     int size = (is_forward ? link->y : link->a).cols / task->heads;
     int64_t floats = attention_floats(weights.cols, size);
-    task->blocks = weights.rows / weights.cols;
+    task->blocks = weights.rows / MAX(weights.cols, 1);
     if (floats > SHARED_FLOATS)
         task->scratch = gpu_alloc(plan->arena, task->blocks * floats * sizeof(float), false);
     if (size % PIECE)
@@ -100,7 +97,7 @@ static tops_status size_grid(Plan *plan, Task *task, tops_error *error) {
         size_linear(task, y);
         break;
     case KERNEL_GROUP_SUM:
-        task->lanes = a.rows / y.rows >= 16 ? 8 : WARP;
+        task->lanes = a.rows >= 16 * y.rows ? 8 : WARP;
         task->blocks = y.rows * (int)divide_up(y.cols, task->lanes * PIECE);
         break;
     case KERNEL_ATTENTION:

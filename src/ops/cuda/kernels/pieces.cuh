@@ -4,6 +4,7 @@
 // way before it waits for any.
 #pragma once
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
 DEVICE int lane() {

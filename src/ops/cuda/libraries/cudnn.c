@@ -1,10 +1,8 @@
 // Convolutions and their gradients in bf16, through cuDNN's graph interface, which can add the
 // bias and a residual and apply a ReLU on the way out.
 #include "ops/cuda/libraries/libraries.h"
-#include "ops/cuda/plan.h"
 
 #include <cudnn.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef cudnnBackendDescriptor_t Descriptor;
@@ -194,15 +192,12 @@ static tops_status enqueue(const LibraryCall *call, cudaStream_t stream, tops_er
 }
 
 // The first of cuDNN's suggestions that can be built, or NULL.
-static Descriptor find_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
-                            cudnnBackendHeurMode_t mode) {
+static Descriptor first_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
+                             cudnnBackendHeurMode_t mode) {
     Descriptor candidates[MAX_CANDIDATES];
     for (int i = 0; i < MAX_CANDIDATES; i++)
         candidates[i] = blank(b, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     Builder attempt = *b;
-    Descriptor best = NULL;
-    float least = 1e9f;
-    int tried = 0; // TUNE
     Descriptor advice = DESCRIBE(&attempt, ENGINEHEUR, PART(ENGINEHEUR_OPERATION_GRAPH, graph),
                                  CHOICE(ENGINEHEUR_MODE, HEUR_MODE, mode));
     int64_t count =
@@ -210,59 +205,15 @@ static Descriptor find_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
               (Attribute)ARRAY(ENGINEHEUR_RESULTS, BACKEND_DESCRIPTOR, MAX_CANDIDATES, candidates));
     for (int i = 0; i < count; i++) {
         attempt = *b;
-        if (!TUNE("ND", 0) && !is_repeatable(&attempt, candidates[i]))
+        if (!is_repeatable(&attempt, candidates[i]))
             continue;
         Descriptor plan =
             DESCRIBE(&attempt, EXECUTION_PLAN, ARRAY(EXECUTION_PLAN_HANDLE, HANDLE, 1, &handle),
                      PART(EXECUTION_PLAN_ENGINE_CONFIG, candidates[i]));
-        if (!attempt.status && !TUNE("AUTO", 0))
+        if (!attempt.status)
             return plan;
-        if (!attempt.status && tried++ < TUNE("AUTO", 0)) { // TUNE
-            static void *ws;
-            static cudaStream_t st;
-            static cudaEvent_t e0, e1;
-            if (!ws) {
-                cudaMalloc(&ws, 1 << 30);
-                cudaStreamCreate(&st);
-                cudaEventCreate(&e0);
-                cudaEventCreate(&e1);
-            }
-            Descriptor vp =
-                DESCRIBE(&attempt, VARIANT_PACK,
-                         ARRAY(VARIANT_PACK_UNIQUE_IDS, INT64, b->tensor_count, b->ids),
-                         ARRAY(VARIANT_PACK_DATA_POINTERS, VOID_PTR, b->tensor_count, b->data),
-                         ARRAY(VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &ws));
-            cudnnSetStream(handle, st);
-            if (cudnnBackendExecute(handle, plan, vp))
-                continue;
-            cudaGraph_t g;
-            cudaGraphExec_t x;
-            float ms;
-            cudaStreamBeginCapture(st, cudaStreamCaptureModeRelaxed);
-            for (int k = 0; k < 4; k++)
-                cudnnBackendExecute(handle, plan, vp);
-            cudaStreamEndCapture(st, &g);
-            cudaGraphInstantiate(&x, g, 0);
-            cudaGraphLaunch(x, st);
-            cudaEventRecord(e0, st);
-            cudaGraphLaunch(x, st);
-            cudaEventRecord(e1, st);
-            cudaEventSynchronize(e1);
-            cudaEventElapsedTime(&ms, e0, e1);
-            if (TUNE("LOG", 0))
-                fprintf(stderr, " %d%s:%.0f", i, is_repeatable(&attempt, candidates[i]) ? "" : "N",
-                        ms * 250);
-            if (ms < least) {
-                least = ms;
-                best = plan;
-            }
-        }
-        if (tried >= TUNE("AUTO", 1) && best)
-            break;
     }
-    if (TUNE("LOG", 0))
-        fprintf(stderr, "\n");
-    return best;
+    return NULL;
 }
 
 // All that a plan depends on.
@@ -279,7 +230,7 @@ struct Engine {
     struct Engine *next;
 };
 
-static Problem shape_of(const Task *task) {
+static Problem problem_of(const Task *task) {
     const Link *head = task->links;
     Problem problem = {{0},          task->by_lines, head->c.data != NULL, head->y.rows,
                        head->y.cols, head->a.rows,   head->a.cols,         task->window};
@@ -288,12 +239,24 @@ static Problem shape_of(const Task *task) {
     return problem;
 }
 
-static Descriptor find_engine(const Libraries *libraries, const Task *task) {
-    Problem problem = shape_of(task);
+static Descriptor find_plan(Builder *b, Libraries *libraries, const Task *task) {
+    Problem problem = problem_of(task);
     for (const struct Engine *engine = libraries->engines; engine; engine = engine->next)
         if (memcmp(&engine->problem, &problem, sizeof problem) == 0)
             return engine->plan;
-    return NULL;
+
+    Descriptor graph =
+        DESCRIBE(b, OPERATIONGRAPH,
+                 ARRAY(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, b->operation_count, b->operations),
+                 ARRAY(OPERATIONGRAPH_HANDLE, HANDLE, 1, &libraries->cudnn));
+    Descriptor plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_A);
+    if (!plan)
+        plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_FALLBACK);
+    if (!plan && !b->status)
+        b->status = CUDNN_STATUS_NOT_SUPPORTED;
+    libraries->engines = arena_copy(b->arena, &(struct Engine){problem, plan, libraries->engines},
+                                    1, sizeof(struct Engine));
+    return plan;
 }
 
 static void close_cudnn(void *handle) {
@@ -313,28 +276,7 @@ tops_status prepare_convolution(Libraries *libraries, const Task *task, const Li
 
     Builder b = {.arena = arena};
     describe_operations(&b, task);
-    if (TUNE("LOG", 0))
-        fprintf(stderr, "kind %d links %d y %dx%d a %dx%d s%d", task->links->kind, task->link_count,
-                task->links->y.rows, task->links->y.cols, task->links->a.rows, task->links->a.cols,
-                task->window.stride); // TUNE
-    Descriptor graph =
-        DESCRIBE(&b, OPERATIONGRAPH,
-                 ARRAY(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, b.operation_count, b.operations),
-                 ARRAY(OPERATIONGRAPH_HANDLE, HANDLE, 1, &self->handle));
-    self->plan = find_engine(libraries, task);
-    bool is_new = !self->plan;
-    if (!self->plan)
-        self->plan = find_plan(&b, self->handle, graph,
-                               TUNE("HEURB", 0) ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A);
-    if (!self->plan)
-        self->plan = find_plan(&b, self->handle, graph, CUDNN_HEUR_MODE_FALLBACK);
-    if (!self->plan && !b.status)
-        b.status = CUDNN_STATUS_NOT_SUPPORTED;
-
-    if (is_new)
-        libraries->engines =
-            arena_copy(arena, &(struct Engine){shape_of(task), self->plan, libraries->engines}, 1,
-                       sizeof(struct Engine));
+    self->plan = find_plan(&b, libraries, task);
 
     int64_t bytes = 0;
     query(&b, self->plan, (Attribute)ARRAY(EXECUTION_PLAN_WORKSPACE_SIZE, INT64, 1, &bytes));
