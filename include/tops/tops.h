@@ -64,8 +64,8 @@ TOPS_API const char *tops_policy_task(const tops_policy *policy, int index);
 TOPS_API double tops_policy_fps(const tops_policy *policy);         // 0 if the dataset did not say
 TOPS_API const char *tops_policy_config(const tops_policy *policy); // all of it, as JSON
 
-// A runner serves one caller at a time. It allocates nothing after it is created, except to read
-// a wording that neither it nor the policy has met before.
+// A runner serves one caller at a time. It allocates nothing after it is created, except to set its
+// solver or execution, and to read a wording that neither it nor the policy has met before.
 typedef struct tops_runner tops_runner;
 
 // `threads` is 0 for every core.
@@ -79,6 +79,27 @@ TOPS_API tops_status tops_runner_set_solver(tops_runner *runner, tops_solver sol
 TOPS_API int tops_runner_evaluations(const tops_runner *runner); // of the network, for each chunk
 TOPS_API void tops_runner_set_seed(tops_runner *runner, uint64_t seed);
 
+// How `step` plays chunks. All zeros is the default. See docs/execution.md.
+typedef struct {
+    // The ticks from one plan to the next, up to H. 0 is the policy's own.
+    int executed;
+    // Above 0, chunks are planned on another thread while the last one plays. Each takes over this
+    // many ticks after its observation, at the row for that tick, and fades in. `step` waits for
+    // one that is late, so the actions never depend on timing. At most `executed` and H - executed.
+    int delay;
+    // Temporal ensembling: each action is a mean over all the chunks that reach its tick, in which
+    // each chunk weighs exp(-decay) times as much as the one before it.
+    bool ensemble;
+    double decay;
+} tops_execution;
+
+// Within an episode, the next `step` plans afresh and the limits on motion carry on.
+TOPS_API tops_status tops_runner_set_execution(tops_runner *runner, tops_execution execution,
+                                               tops_error *error);
+
+// How often `step` has waited for a plan that outlasted the delay, since the runner was created.
+TOPS_API int64_t tops_runner_late_plans(const tops_runner *runner);
+
 // For benchmarks: an instruction that would be refused selects the nearest task instead.
 TOPS_API void tops_runner_set_nearest(tops_runner *runner, bool takes_nearest);
 
@@ -91,9 +112,10 @@ TOPS_API tops_status tops_runner_select(tops_runner *runner, const char *instruc
 TOPS_API void tops_runner_reset(tops_runner *runner);
 
 // Call once each tick. Writes the next action (A), in the dataset's units. It keeps the previous
-// frame and the current chunk, and plans anew when the chunk is used up or the instruction comes to
-// mean another known wording. Inputs that the policy does not need are ignored. `instruction` may
-// be NULL if there is one task.
+// frame and the chunks, and plans as its execution says, or at once if the instruction comes to
+// mean another known wording. Inputs that the policy does not need are ignored, and none is read
+// after the call returns. `instruction` may be NULL if there is one task. A plan that fails in the
+// background fails the call at which it is due, and the next call plans afresh.
 TOPS_API tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int count,
                                       const char *instruction, float *action, tops_error *error);
 

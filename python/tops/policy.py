@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping
-from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_int64, c_uint64, c_void_p
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,18 @@ class _Input(ctypes.Structure):
     )
 
 
+class _Execution(ctypes.Structure):
+    _fields_ = (("executed", c_int), ("delay", c_int), ("ensemble", c_bool), ("decay", c_double))
+
+
 _open = checked("tops_policy_open", c_char_p, c_char_p, POINTER(c_void_p))
 _close = function("tops_policy_close", None, c_void_p)
 _config = function("tops_policy_config", c_char_p, c_void_p)
 _create = checked("tops_runner_create", c_void_p, c_int, c_uint64, POINTER(c_void_p))
 _destroy = function("tops_runner_destroy", None, c_void_p)
 _set_solver = checked("tops_runner_set_solver", c_void_p, c_int, c_int)
+_set_execution = checked("tops_runner_set_execution", c_void_p, _Execution)
+_late_plans = function("tops_runner_late_plans", c_int64, c_void_p)
 _set_seed = function("tops_runner_set_seed", None, c_void_p, c_uint64)
 _set_nearest = function("tops_runner_set_nearest", None, c_void_p, c_bool)
 _select = checked("tops_runner_select", c_void_p, c_char_p, POINTER(c_int), POINTER(c_float))
@@ -74,6 +80,13 @@ def _encode(instruction: str | None) -> bytes | None:
     if not isinstance(instruction, str) or "\0" in instruction:
         raise InstructionError(f"the instruction must be text, not {instruction!r:.200}")
     return instruction.encode(errors="surrogatepass")  # the library names what is not UTF-8
+
+
+def _ticks(name: str, value: int) -> int:
+    """ctypes would wrap a large number round, and name no argument for one that is not whole."""
+    if not isinstance(value, int | np.integer) or c_int(value).value != value:
+        raise Error(f"{name} must be a whole number of ticks within a chunk, not {value!r:.200}")
+    return value
 
 
 class Policy:
@@ -125,6 +138,35 @@ class Policy:
         self._slots = dict(zip(self.inputs, self._inputs, strict=True))
         self._chunk = np.empty((self.horizon, len(self.action_names)), np.float32)
         self._chunk_address = self._chunk.ctypes.data
+
+    def set_execution(
+        self,
+        *,
+        executed: int | None = None,
+        delay: int = 0,
+        ensemble: bool = False,
+        decay: float = 0.01,
+    ) -> None:
+        """How `step` plays chunks. What is left out returns to its default.
+
+        It plans every `executed` ticks. With a `delay`, it plans on another thread, and each chunk
+        fades in that many ticks after its observation. With `ensemble`, it averages all the chunks
+        that reach a tick, and each weighs exp(-decay) times as much as the one before it.
+        """
+        execution = _Execution(
+            0 if executed is None else _ticks("executed", executed),
+            _ticks("delay", delay),
+            ensemble,
+            decay,
+        )
+        with self._lock:
+            _set_execution(self._runner, execution)
+
+    @property
+    def late_plans(self) -> int:
+        """How often `step` has waited for a plan that outlasted the delay."""
+        with self._lock:
+            return int(_late_plans(self._runner))
 
     def reset(self, seed: int | None = None) -> None:
         """Begins a new episode, with a new seed if one is given."""

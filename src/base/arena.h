@@ -43,4 +43,11 @@ static inline tops_status arena_check(const Arena *arena, tops_error *error) {
 
 void arena_free(Arena *arena);
 
+// With a scoped arena: keeps what it holds, and lets it free what the other held.
+static inline void arena_swap(Arena *a, Arena *b) {
+    Arena held = *a;
+    *a = *b;
+    *b = held;
+}
+
 #define SCOPED_ARENA(name) __attribute__((cleanup(arena_free))) Arena name = {0}

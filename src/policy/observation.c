@@ -7,9 +7,8 @@
 _Static_assert(OBSERVED_FRAMES == 2, "one earlier frame is kept");
 
 Frames frames_create(Arena *arena, const NetworkConfig *network) {
-    return (Frames){
-        NEW(arena, float, (int64_t)OBSERVED_FRAMES * network->state_size),
-        NEW(arena, uint8_t, image_bytes(network) * network->camera_count * network->image_frames)};
+    return (Frames){arena_alloc(arena, 1, frames_state_bytes(network)),
+                    arena_alloc(arena, 1, frames_picture_bytes(network))};
 }
 
 static void append_shape(tops_error *error, const tops_input *input) {

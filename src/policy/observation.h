@@ -9,6 +9,19 @@ typedef struct {
     uint8_t *pictures; // (cameras, image frames, side, side, 3), resized
 } Frames;
 
+static inline size_t frames_state_bytes(const NetworkConfig *network) {
+    return sizeof(float) * OBSERVED_FRAMES * network->state_size;
+}
+
+static inline size_t frames_picture_bytes(const NetworkConfig *network) {
+    return image_bytes(network) * network->camera_count * network->image_frames;
+}
+
+// The latest frame of state.
+static inline const float *frames_present(const Frames *frames, const NetworkConfig *network) {
+    return frames->state + (OBSERVED_FRAMES - 1L) * network->state_size;
+}
+
 Frames frames_create(Arena *arena, const NetworkConfig *network);
 
 typedef struct {

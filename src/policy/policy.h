@@ -24,7 +24,7 @@ struct tops_policy {
     const tops_input *inputs; // the parts of the state, as they lie in a frame; then the cameras
     const char *const *state_names, *const *action_names;
     double fps;
-    int executed; // actions of each chunk that `step` uses
+    int executed; // actions of each chunk that `step` uses, unless told otherwise
     tops_solver solver;
     int solver_steps;
     int reads_own_wording; // the network is given the instruction itself, not its nearest wording
@@ -53,6 +53,10 @@ tops_status policy_keep(Arena *arena, tops_policy *policy, tops_error *error);
 
 static inline const tops_input *policy_cameras(const tops_policy *policy) {
     return policy->inputs + policy->input_count - policy->network.camera_count;
+}
+
+static inline size_t action_bytes(const tops_policy *policy) {
+    return policy->coding.action_size * sizeof(float);
 }
 
 // The numbers in one frame of one of the policy's inputs.

@@ -37,15 +37,30 @@ static Quaternion to_quaternion(RotationKind kind, const float *v) {
         c[0] * c[1] * s[2] - s[0] * s[1] * c[2], c[0] * c[1] * c[2] + s[0] * s[1] * s[2]};
 }
 
+// Never zero, so that it can divide.
+static double squared_length(Quaternion q) {
+    return fmax(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w, 1e-30);
+}
+
 void rotation_to_six(RotationKind kind, const float *values, float six[SIX_D]) {
     Quaternion q = to_quaternion(kind, values);
-    double s = 2 / fmax(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w, 1e-30);
+    double s = 2 / squared_length(q);
     six[0] = (float)(1 - s * (q.y * q.y + q.z * q.z));
     six[1] = (float)(s * (q.x * q.y - q.z * q.w));
     six[2] = (float)(s * (q.x * q.z + q.y * q.w));
     six[3] = (float)(s * (q.x * q.y + q.z * q.w));
     six[4] = (float)(1 - s * (q.x * q.x + q.z * q.z));
     six[5] = (float)(s * (q.y * q.z - q.x * q.w));
+}
+
+void rotation_accumulate(RotationKind kind, const float *values, double weight, float sum[4]) {
+    Quaternion q = to_quaternion(kind, values);
+    double length = sqrt(squared_length(q));
+    double share =
+        copysign(weight / length, q.x * sum[0] + q.y * sum[1] + q.z * sum[2] + q.w * sum[3]);
+    const double parts[4] = {q.x, q.y, q.z, q.w};
+    for (int i = 0; i < 4; i++)
+        sum[i] += (float)(share * parts[i]);
 }
 
 static void make_unit(double v[3]) {

@@ -20,6 +20,10 @@ int rotation_size(RotationKind kind);
 
 void rotation_to_six(RotationKind kind, const float *values, float six[SIX_D]);
 
+// Adds a rotation to a sum of quaternions (xyzw) that began at zero, and whose direction is their
+// mean. Of its two quaternions it takes the one nearer to the sum, so that they never cancel.
+void rotation_accumulate(RotationKind kind, const float *values, double weight, float sum[4]);
+
 // A rotation can be written in several ways, which an arm's controller may not treat alike. This
 // takes the one that is least outside [low, high], and of those the nearest to `near`.
 void rotation_from_six(RotationKind kind, const float six[SIX_D], const float *low,
