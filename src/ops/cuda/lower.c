@@ -277,7 +277,7 @@ static void lower(Lowering *l, const Op *op) {
 
     bool is_picture = a && a->is_picture && keeps_picture(op->kind);
     views[SLOT_Y] = output(l, op->y, result_element(op->kind, is_picture));
-    if (is_temporary(op->y))
+    if (views[SLOT_Y].value && is_temporary(op->y))
         views[SLOT_Y].value->is_picture = is_picture;
     if (op->z.data && op->kind != OP_ATTENTION_BACKWARD) // its scratch is shared memory
         views[SLOT_Z] = output(l, op->z, op->kind == OP_MAX_POOL ? ELEMENT_BYTE : ELEMENT_FLOAT);
