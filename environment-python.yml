@@ -14,6 +14,7 @@ dependencies:
   - libxcb
   - pip
   - pip:
+      - dm-tree==0.1.10
       - gym-pusht==0.1.8
       - gymnasium==1.4.0
       - h5py==3.16.0
@@ -21,6 +22,7 @@ dependencies:
       - imagecodecs==2026.11.11
       - lerobot[dataset]==0.7.1
       - metaworld==3.1.2
+      - msgpack==1.2.4
       - mujoco==3.3.0
       - mypy==2.5.0
       - onnx==1.24.0
@@ -33,4 +35,8 @@ dependencies:
       - scipy==1.18.1
       - sentence-transformers==6.3.0
       - timm==1.0.32
+      - vla-eval==0.8.0
+      - websockets==17.4
       - zarr==3.5.0
+# ./run adds these without their requirements. openpi-client asks for NumPy 1, and works with 2.
+pip-no-deps: [openpi-client==0.1.2]

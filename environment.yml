@@ -20,5 +20,7 @@ dependencies:
   - libcurl=8.23
   - ffmpeg=9.0=lgpl*
   - libparquet=25.0
+  - libwebsockets=4.3
+  - msgpack-c=6.1
   - mpich=5.0
   - cmocka=2.0
