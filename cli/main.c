@@ -18,6 +18,7 @@ static const struct {
     {"train", "learn a policy from demonstrations", command_train},
     {"predict", "compare a policy's actions with recorded ones", command_predict},
     {"select", "show which task an instruction selects", command_select},
+    {"serve", "answer openpi and vla-eval clients over WebSocket", command_serve},
     {"bench", "time policy calls and training on this machine", command_bench},
 };
 
