@@ -30,7 +30,10 @@ STATE_SIZE, ACTION_SIZE = 8, 10
 
 def run_tops(*arguments: object) -> Any:
     command = ["tops", *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return json.loads(result.stdout)
 
 
 def train_briefly(folder: Path, preset: str, cameras: int) -> Path:
@@ -49,9 +52,9 @@ def train_briefly(folder: Path, preset: str, cameras: int) -> Path:
     return folder / "run/policy.safetensors"
 
 
-def pace(path: Path) -> tuple[int, int]:
+def pace(path: Path, device: str) -> tuple[int, int]:
     """The observations in an update of this policy's preset, and the draws for each."""
-    (row,) = run_tops("bench", path, "--seconds", 0.001)["results"]
+    (row,) = run_tops("bench", path, "--device", device, "--seconds", 0.001)["results"]
     return row["batch"], row["draws"]
 
 
@@ -86,8 +89,8 @@ class CallCase:
             "tops, Python": timer(lambda: policy.predict(obs)),
         }
 
-    def check(self, name: str, chunk: peers.Array) -> None:
-        if not (miss := np.abs((chunk - self.exact) / self.scale).max()) <= 2e-3:
+    def check(self, name: str, chunk: peers.Array, allowed: float = 2e-3) -> None:
+        if not (miss := np.abs((chunk - self.exact) / self.scale).max()) <= allowed:
             raise SystemExit(f"{name} differs from tops in float32 by {miss} of the actions' range")
 
 
@@ -100,7 +103,7 @@ def call_timers(path: Path, threads: int) -> dict[str, Timer]:
 
 
 def update_timers(path: Path, threads: int) -> dict[str, Timer]:
-    works = peers.updates(path, *pace(path), threads)
+    works = peers.updates(path, *pace(path, "cpu"), threads)
     return {"tops, C": command_timer(path, "cpu", threads, "update")} | {
         name: timer(work) for name, work in works.items()
     }

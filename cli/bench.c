@@ -263,7 +263,7 @@ tops_status command_bench(Arena *arena, char **words, tops_error *error) {
     json_auto_t *rows = json_array();
     tops_policy *policy = NULL;
     if (arguments.operands.count) {
-        const char *where = settings.device.backend->is_gpu ? "cuda" : device.name;
+        const char *where = settings.device.backend->gpu ? "cuda" : device.name;
         TRY(open_policy(arena, arguments.operands.items[0], where, &policy, error));
         TRY(bench(policy, policy->preset, &settings, &rows, error));
     }

@@ -212,7 +212,7 @@ const Option *device_option_list(DeviceArguments *a) {
 tops_status device_chosen(const DeviceArguments *arguments, Device *device, tops_error *error) {
     const Backend *backend;
     const Team *team = arguments->team;
-    TRY(backend_named(arguments->name, team ? team->local_rank : 0, &backend, error));
+    TRY(backend_for_team(arguments->name, team, &backend, error));
     TRY(device_open(backend, (int)arguments->threads, device, error));
     if (team && !arguments->threads)
         device->threads = MAX(device->threads / team->core_sharers, 1);

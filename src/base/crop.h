@@ -7,7 +7,7 @@
 typedef enum {
     ORIENTATION_UPRIGHT,
     ORIENTATION_UPSIDE_DOWN, // rows in reverse order
-    ORIENTATION_ROTATED,     // by half a turn
+    ORIENTATION_ROTATED,     // upside down and then turned half a turn: columns in reverse order
 } Orientation;
 
 // A crop is the picture's own size, moved by (x, y), with the edge repeated where it hangs over.
@@ -24,7 +24,7 @@ PORTABLE int crop_source(int side, int place, bool reversed) {
 
 // The picture's line that the crop's line `y` shows, and likewise its column.
 PORTABLE const uint8_t *crop_line(Crop crop, int side, int y) {
-    bool reversed = crop.orientation != ORIENTATION_UPRIGHT;
+    bool reversed = crop.orientation == ORIENTATION_UPSIDE_DOWN;
     return crop.pixels + 3L * side * crop_source(side, y + crop.y, reversed);
 }
 

@@ -166,7 +166,7 @@ typedef enum {
 // Memory and programs live as long as their arena, which also records a failed allocation.
 typedef struct Backend {
     const char *name;
-    bool is_gpu;
+    uint32_t gpu; // tells one card from another, and is 0 on the host
     float *(*alloc)(Arena *arena, MemoryKind kind, int64_t count); // zeroed
     void (*upload)(float *device, const float *host, int64_t count);
     void (*download)(float *host, const float *device, int64_t count); // NaN if the device fails
@@ -201,9 +201,14 @@ typedef struct {
     const Team *team;
 } Device;
 
-// "cpu" gives the tuned back end, "reference" the plain one, and "cuda" the machine's GPU number
-// `gpu`, counted round. "auto" or NULL gives the best that can run.
-tops_status backend_named(const char *name, int gpu, const Backend **backend, tops_error *error);
+// "cpu" gives the tuned back end, "reference" the plain one, and "cuda" the GPU.
+// "auto" or NULL gives the best that can run.
+tops_status backend_named(const char *name, const Backend **backend, tops_error *error);
+
+// The same for a member of a team, or of none, on its own GPU. Unless every member has one, "auto"
+// gives them all the CPU.
+tops_status backend_for_team(const char *name, const Team *team, const Backend **backend,
+                             tops_error *error);
 
 // `threads` is 0 for every core.
 tops_status device_open(const Backend *backend, int threads, Device *device, tops_error *error);

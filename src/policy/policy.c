@@ -116,7 +116,7 @@ static tops_status load(tops_policy *policy, const TensorFile *file, tops_error 
     TRY(flow_load(arena, file, chunk_size(sizes), sizes->task_count, &policy->flow, error));
     // A CPU has answered for the small network before a GPU has begun.
     if (!policy->backend)
-        TRY(backend_named(sizes->architecture == ARCHITECTURE_MLP ? "cpu" : "auto", 0,
+        TRY(backend_named(sizes->architecture == ARCHITECTURE_MLP ? "cpu" : "auto",
                           &policy->backend, error));
     TRY(flow_share(arena, policy->flow, policy->backend->share, &policy->shared_flow, error));
     SCOPED_ARENA(scratch);
@@ -148,7 +148,7 @@ tops_status policy_open_file(Arena *arena, const char *path, const char *device,
                     "%s is a folder: a finished run has its policy in policy.safetensors", path);
     const Backend *backend = NULL;
     if (device && strcmp(device, "auto") != 0)
-        TRY(backend_named(device, 0, &backend, error));
+        TRY(backend_named(device, &backend, error));
     TRY(tensors_open(arena, POLICY_FORMAT, path, file, error));
     tops_status status = policy_from_tensors(file, backend, policy, error);
     if (status != TOPS_OK && status != TOPS_ERROR_MEMORY)

@@ -9,7 +9,7 @@ tops_status parent_open(Arena *arena, const char *path, Parent **parent, tops_er
     Parent *self = *parent = NEW(arena, Parent, 1);
     const Backend *backend;
     TRY(arena_check(arena, error));
-    TRY(backend_named("cpu", 0, &backend, error));
+    TRY(backend_named("cpu", &backend, error));
     TRY(tensors_open(arena, POLICY_FORMAT, path, &self->file, error));
     TRY(error_context(policy_from_tensors(&self->file, backend, &self->policy, error), error,
                       "cannot load %s", path));

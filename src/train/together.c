@@ -19,11 +19,7 @@ tops_status together_meet(const Team *team, tops_status status, tops_error *erro
 
 static tops_status check_team_fits(const Lesson *lesson, tops_error *error) {
     const Team *team = lesson->device.team;
-    int on_gpus = count_members(team, lesson->device.backend->is_gpu), size = team_size(team);
-    if (on_gpus && on_gpus < size)
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
-                    "only %d of the %d ranks have a GPU: give them all the same --device", on_gpus,
-                    size);
+    int size = team_size(team);
     if (lesson->recipe.pace.batch < size)
         return FAIL(error, TOPS_ERROR_ARGUMENT,
                     "a batch of %d is too small for %d ranks to share: raise --batch, or start "

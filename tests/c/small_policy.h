@@ -40,7 +40,7 @@ static tops_status train_policy(Arena *arena, tops_policy **policy, tops_error *
     Trainer trainer;
     TensorFile file;
     double loss;
-    TRY(backend_named("cpu", 0, &lesson.device.backend, error));
+    TRY(backend_named("cpu", &lesson.device.backend, error));
     TRY(recipe_choose(&options, &lesson.recipe, error));
     recipe_set_pace(&lesson.recipe, &options, true);
     TRY(language_learn(arena, &(Wording){task, 0}, 1, 1, NULL, 0, lesson.device, &lesson.language,

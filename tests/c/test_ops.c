@@ -45,8 +45,12 @@ static Matrix whole_numbers(Maker *m, int64_t rows, int64_t cols, int count) {
     return matrix;
 }
 
+static int size_or_one(Maker *m, int most) {
+    return size_up_to(m, 5) == 1 ? 1 : size_up_to(m, most);
+}
+
 static Op product_case(Maker *m, OpKind kind) {
-    int rows = size_up_to(m, 150), cols = size_up_to(m, 80), depth = size_up_to(m, 70);
+    int rows = size_or_one(m, 150), cols = size_or_one(m, 80), depth = size_or_one(m, 70);
     Op op = {kind, .y = any(m, rows, cols)};
     if (kind == OP_PACKED_LINEAR) {
         op.a = any(m, rows, depth);
@@ -264,15 +268,18 @@ static Op make_case(Maker *m, OpKind kind) {
                                 : row_case)(m, kind);
 }
 
+static int errors; // counted, so that one run on a GPU shows them all
+
 static Op run_case(Arena *arena, Device device, OpKind kind, int seed) {
     Maker maker = {arena, device.backend, rng_child(rng_new(kind), seed)};
     Op op = make_case(&maker, kind);
     const Program *program;
     tops_error error = {""};
-    if (device.backend->compile(device.backend, arena, &op, 1, device.threads, &program, &error) !=
-            TOPS_OK ||
-        program_run(program, &error) != TOPS_OK)
-        fail_msg("operation %d, seed %d: %s", kind, seed, error.message);
+    if (device.backend->compile(device.backend, arena, &op, 1, device.threads, &program, &error) ||
+        program_run(program, &error)) {
+        print_message("operation %d, seed %d: %s\n", kind, seed, error.message);
+        errors++;
+    }
     return op;
 }
 
@@ -305,6 +312,7 @@ static void cpu_agrees_with_reference(void **state) {
                     fail_msg("operation %d, seed %d, on %s", kind, seed, cpu_backend(rank)->name);
             }
         }
+    assert_int_equal(errors, 0);
 }
 
 // Products are of bf16 in training, and of fp16 in a policy call.
@@ -317,7 +325,7 @@ static void gpu_agrees_with_reference(void **state) {
     (void)state;
     Device gpu = {.threads = 1};
     tops_error error;
-    if (backend_named("cuda", 0, &gpu.backend, &error) != TOPS_OK)
+    if (backend_named("cuda", &gpu.backend, &error) != TOPS_OK)
         fail_msg("%s", error.message);
     int failures = 0;
     for (int kind = 0; kind < OP_KINDS; kind++)
@@ -333,7 +341,7 @@ static void gpu_agrees_with_reference(void **state) {
                 failures++;
             }
         }
-    assert_int_equal(failures, 0);
+    assert_int_equal(failures + errors, 0);
 }
 
 int main(int count, char **words) {

@@ -21,7 +21,7 @@ static void a_crop_is_the_upright_picture_moved_with_its_edge_repeated(void **st
         for (int i = 0; i < SIDE * SIDE; i++) {
             int y = MAX(0, MIN(i / SIDE + offset.y, SIDE - 1)),
                 x = MAX(0, MIN(i % SIDE + offset.x, SIDE - 1));
-            y = way == ORIENTATION_UPRIGHT ? y : SIDE - 1 - y;
+            y = way == ORIENTATION_UPSIDE_DOWN ? SIDE - 1 - y : y;
             x = way == ORIENTATION_ROTATED ? SIDE - 1 - x : x;
             assert_memory_equal(crop[i / SIDE][i % SIDE], picture[y][x], 3);
         }

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-tops_status gpu_open(int index, const char **name, tops_error *error) {
+tops_status gpu_open(int index, const char **name, uint32_t *identity, tops_error *error) {
     (void)index, (void)error;
     *name = "cuda (emulated)";
+    *identity = 1;
     return TOPS_OK;
 }
 
@@ -106,6 +107,26 @@ static void order_after_needs(const GraphNode *nodes, int index, bool *is_placed
     self->nodes[self->count++] = nodes[index];
 }
 
+// What CUDA and cuDNN would refuse.
+static tops_status check_node(const GraphNode *node, tops_error *error) {
+    const Task *task = node->call;
+    if (node->kernel != KERNEL_LIBRARY)
+        return node->blocks > 0 ? TOPS_OK : FAIL(error, TOPS_ERROR_ARGUMENT, "an empty grid");
+    if (task->links->kind == OP_MATMUL || task->links->kind == OP_TEAM_SUM)
+        return TOPS_OK;
+    for (const Link *link = task->links; link < task->links + task->link_count; link++) {
+        const Operand operands[] = {link->y, link->a, link->b, link->c};
+        for (const Operand *m = operands; m < operands + LENGTH(operands); m++)
+            if (m->data && ((uintptr_t)m->data % 16 || m->element != ELEMENT_BRAIN ||
+                            (m->rows > 1 && m->stride != m->cols)))
+                return FAIL(error, TOPS_ERROR_ARGUMENT,
+                            "a convolution's operand is not dense, aligned bf16");
+    }
+    if (task->links->c.data && getenv("EMULATED_CUDNN_CANNOT_FUSE"))
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED, "no engine");
+    return TOPS_OK;
+}
+
 tops_status gpu_record(Arena *arena, const GraphNode *nodes, int count, const Recording **recording,
                        tops_error *error) {
     Recording *self = NEW(arena, Recording, 1);
@@ -113,6 +134,8 @@ tops_status gpu_record(Arena *arena, const GraphNode *nodes, int count, const Re
     bool *is_placed = NEW(arena, bool, count);
     TRY(arena_check(arena, error));
     self->nodes = ordered;
+    for (const GraphNode *node = nodes; node < nodes + count; node++)
+        TRY(check_node(node, error));
     for (int i = count - 1; i >= 0; i--)
         order_after_needs(nodes, i, is_placed, self);
     *recording = self;

@@ -84,7 +84,7 @@ def test_a_bad_picture_is_named(path, image, phrase):
         Policy(path).step(HAND | {"front_image": image}, TO)
 
 
-@pytest.mark.parametrize(("way", "axes"), [("upside-down", -3), ("rotated", (-3, -2))])
+@pytest.mark.parametrize(("way", "axes"), [("upside-down", -3), ("rotated", -2)])
 def test_the_network_sees_pictures_upright_however_they_lie(tmp_path, way, axes):
     episodes = reaching(4, camera=True)
     for episode in episodes:

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from command import TASKS, fails, final_miss, picture, tops, train, write_tasks
 from safetensors.numpy import load_file
+from test_mpi import job_fails, loopback, ranks, succeeds  # noqa: F401
 from test_network import CASES, DIT, Tolerances, check_learning
 
 import twin
@@ -42,7 +43,8 @@ def programs(tmp_path_factory):
     if IS_REAL:
         return built
     folder = tmp_path_factory.mktemp("emulated")
-    for name in "tops", "test_ops", "dump_network", "libtops-hdf5.so", "emulated/libtops-cuda.so":
+    modules = "libtops-hdf5.so", "libtops-mpi.so", "emulated/libtops-cuda.so"
+    for name in "tops", "test_ops", "dump_network", *modules:
         shutil.copy(built / name, folder)
     return folder
 
@@ -60,6 +62,20 @@ def test_each_network_agrees_with_pytorch(programs, tmp_path, case):
     sizes, path = MORE_CASES.get(case) or CASES[case][0], tmp_path / "dump.safetensors"
     check_call(programs / "dump_network", "cuda", json.dumps(sizes), path)
     check_learning(twin.read(path)[1], sizes, ROUNDED)
+
+
+@needs_no_gpu
+def test_convolutions_that_cudnn_cannot_fuse_are_done_apart(programs, tmp_path, monkeypatch):
+    monkeypatch.setenv("EMULATED_CUDNN_CANNOT_FUSE", "1")
+    test_each_network_agrees_with_pytorch(programs, tmp_path, "mlp-cameras")
+
+
+@needs_no_gpu
+def test_ranks_may_not_share_a_gpu(programs, tmp_path):
+    options = [*write_tasks(tmp_path, 2), "--text-model", "none", "--steps", 2, "--batch", 2]
+    job = ranks(2, *options, "--out", tmp_path / "run", program=programs / "tops")
+    assert "only 1 of the 2 ranks have a GPU of their own" in job_fails(*job, "--device", "cuda")
+    assert " on cpu " in succeeds(*job, "--device", "auto").stderr
 
 
 def train_on(device, programs, data, out, *options, **budget):

@@ -174,7 +174,7 @@ static tops_status run(Arena *arena, char **words, tops_error *error) {
     json_t *sizes = arena_json(arena, json_loads(words[2], 0, NULL));
     Dump dump = {arena, .device.threads = 2, .file = {arena, .config = sizes}, .rng = rng_new(7)};
     OptimiserConfig optimiser = {1e-4f, 0.9f, 0.99f, 5, 0.5f};
-    TRY(backend_named(words[1], 0, &dump.device.backend, error));
+    TRY(backend_named(words[1], &dump.device.backend, error));
     TRY(network_config_from_json(sizes, &dump.sizes, error));
     TRY(learner_create(arena, dump.device, &dump.sizes, optimiser,
                        (NetworkUse){OBSERVATIONS, CHUNKS, .dropout = 0.25f, .x_gradient = true},

@@ -134,7 +134,7 @@ int main(int count, char **words) {
     job.output = json_array();
     tops_error error = {"wrong usage"};
     tops_status status = TOPS_ERROR_ARGUMENT;
-    backend_named("cpu", 0, &job.device.backend, &error);
+    backend_named("cpu", &job.device.backend, &error);
     for (int i = 0; i < LENGTH(commands); i++)
         if (job.word_count >= commands[i].operands && strcmp(words[1], commands[i].name) == 0)
             status = commands[i].run(&job, &error);

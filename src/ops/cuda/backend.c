@@ -64,6 +64,7 @@ static float *pack(const Backend *backend, Arena *arena, const float *weights, i
 
 typedef struct {
     Program base;
+    Arena arena;
     const Recording *graph, *refresh;
     unsigned long long uploads_seen;
 } CudaProgram;
@@ -89,17 +90,12 @@ static tops_status record(Plan *plan, const Recording **recording, tops_error *e
     return gpu_record(plan->arena, plan->nodes, plan->node_count, recording, error);
 }
 
-static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, int count,
-                           int threads, const Program **program, tops_error *error) {
-    (void)backend, (void)threads;
+static tops_status build(Arena *arena, const Op *ops, int count, bool convolves_plainly,
+                         CudaProgram *self, tops_error *error) {
     SCOPED_ARENA(scratch);
-    CudaProgram *self =
-        arena_copy(arena, &(CudaProgram){.base = {start, finish}}, 1, sizeof(CudaProgram));
-    Plan plan = {.arena = arena, .scratch = &scratch}, refresh = plan;
-    TRY(arena_check(arena, error));
+    Plan plan = {arena, &scratch, .convolves_plainly = convolves_plainly}, refresh = plan;
     TRY(plan_lower(&plan, ops, count, &refresh, error));
     TRY(record(&plan, &self->graph, error));
-    *program = &self->base;
     if (!refresh.instructions)
         return TOPS_OK;
 
@@ -110,9 +106,31 @@ static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, 
     return record(&refresh, &self->refresh, error);
 }
 
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, int count,
+                           int threads, const Program **program, tops_error *error) {
+    (void)backend, (void)threads;
+    CudaProgram *self = NEW(arena, CudaProgram, 1);
+    TRY(arena_check(arena, error));
+    self->base = (Program){start, finish};
+    *program = &self->base;
+    arena_defer(arena, free_arena, &self->arena);
+    TRY(arena_check(arena, error));
+
+    tops_status status = build(&self->arena, ops, count, false, self, error);
+    if (status != TOPS_ERROR_UNSUPPORTED)
+        return status;
+    // Which fused convolutions cuDNN has depends on its version and on the card.
+    arena_free(&self->arena);
+    return build(&self->arena, ops, count, true, self, error);
+}
+
 TOPS_API CudaOpener tops_cuda_open;
 
 tops_status tops_cuda_open(int gpu, Backend *backend, tops_error *error) {
-    *backend = (Backend){NULL, true, alloc, upload, download, share, room, pack, compile};
-    return gpu_open(gpu, &backend->name, error);
+    *backend = (Backend){NULL, 0, alloc, upload, download, share, room, pack, compile};
+    return gpu_open(gpu, &backend->name, &backend->gpu, error);
 }

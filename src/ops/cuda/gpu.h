@@ -7,8 +7,8 @@
     "the GPU is out of memory: stop what else is using it (see nvidia-smi), train with a smaller " \
     "--batch, or use the cpu"
 
-// Chooses the GPU that this process will use, and gives its name.
-tops_status gpu_open(int index, const char **name, tops_error *error);
+// Chooses the GPU that this process will use, and gives its name and its Backend.gpu.
+tops_status gpu_open(int index, const char **name, uint32_t *identity, tops_error *error);
 
 // Zeroed. The host can use a mailbox too.
 void *gpu_alloc(Arena *arena, size_t bytes, bool is_mailbox);

@@ -193,7 +193,7 @@ static void lower_convolution(Lowering *l, Instruction in) {
         views[SLOT_B] = new_view(l, op->b.rows, size * pictures->cols, ELEMENT_BRAIN);
         convert(l, lines, within(views[SLOT_B], lines), bias);
     }
-    if (is_forward && op->y.cols % PIECE) {
+    if (is_forward && (op->y.cols % PIECE || l->plan->convolves_plainly)) {
         bias = views[SLOT_C];
         views[SLOT_C] = (View){0};
     }
@@ -212,6 +212,22 @@ static void lower_convolution(Lowering *l, Instruction in) {
     views[SLOT_Y] = is_direct ? y : new_view(l, y.rows, y.cols, ELEMENT_BRAIN);
     emit(l, in);
     if (!is_direct)
+        convert(l, views[SLOT_Y], y, bias);
+}
+
+// cuBLASLt reads bf16 and writes float32. It may refuse a bias if any size is 1.
+static void lower_product(Lowering *l, Instruction in) {
+    const Op *op = in.op;
+    View *views = in.views, bias = views[SLOT_C];
+    views[SLOT_A] = as(l, views[SLOT_A], ELEMENT_BRAIN);
+    views[SLOT_B] = as(l, views[SLOT_B], ELEMENT_BRAIN);
+    views[SLOT_SUM] = as(l, views[SLOT_SUM], ELEMENT_FLOAT);
+    View y = output(l, op->y, ELEMENT_FLOAT);
+    bool adds_after = bias.value && MIN(MIN(op->a.rows, op->a.cols), y.cols) == 1;
+    views[SLOT_Y] = adds_after ? new_view(l, y.rows, y.cols, ELEMENT_FLOAT) : y;
+    views[SLOT_C] = adds_after ? (View){0} : bias;
+    emit(l, in);
+    if (adds_after)
         convert(l, views[SLOT_Y], y, bias);
 }
 
@@ -243,8 +259,8 @@ static bool keeps_picture(OpKind kind) {
 }
 
 static Element result_element(OpKind kind, bool is_picture) {
-    // cuBLASLt sums in float32, and a solver's point would lose each small move to rounding.
-    if (kind == OP_MATMUL || kind == OP_COPY || kind == OP_PATH || kind == OP_ADVANCE)
+    // A solver's point would lose each small move to rounding.
+    if (kind == OP_COPY || kind == OP_PATH || kind == OP_ADVANCE)
         return ELEMENT_FLOAT;
     return is_picture ? ELEMENT_BRAIN : ELEMENT_OPEN;
 }
@@ -266,9 +282,8 @@ static void lower(Lowering *l, const Op *op) {
         return;
     }
     if (op->kind == OP_MATMUL) {
-        views[SLOT_A] = as(l, views[SLOT_A], ELEMENT_BRAIN);
-        views[SLOT_B] = as(l, views[SLOT_B], ELEMENT_BRAIN);
-        views[SLOT_SUM] = as(l, views[SLOT_SUM], ELEMENT_FLOAT);
+        lower_product(l, in);
+        return;
     }
     // A linear layer takes any precision, but reads fp16 fastest.
     Value *a = views[SLOT_A].value;

@@ -56,8 +56,9 @@ typedef struct Need {
 } Need;
 
 typedef struct {
-    Arena *arena;   // of the program
-    Arena *scratch; // of planning
+    Arena *arena;           // of the program
+    Arena *scratch;         // of planning
+    bool convolves_plainly; // cuDNN is not asked to add a bias or anything else
     Value *outside;
     Instruction *instructions;
     Step *steps;

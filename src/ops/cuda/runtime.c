@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 static int chosen_gpu;
 static bool overlaps_launches; // a kernel may start before the last has ended, and wait inside
@@ -45,13 +46,15 @@ static tops_status count_gpus(int *count, tops_error *error) {
     return TOPS_OK;
 }
 
-tops_status gpu_open(int index, const char **name, tops_error *error) {
+tops_status gpu_open(int index, const char **name, uint32_t *identity, tops_error *error) {
     static char description[300];
     int count;
     struct cudaDeviceProp card;
     struct cudaFuncAttributes built;
     TRY(count_gpus(&count, error));
     chosen_gpu = index % count;
+    if (chosen_gpu) // or switching back would take memory on the first GPU, for every rank
+        TRY_CUDA(cudaSetDevice(chosen_gpu));
     ON_CHOSEN_GPU;
     TRY_CUDA(cudaGetDeviceProperties(&card, chosen_gpu));
     if (card.major < 8)
@@ -70,6 +73,7 @@ tops_status gpu_open(int index, const char **name, tops_error *error) {
     overlaps_launches = built.ptxVersion >= 90;
     snprintf(description, sizeof description, "cuda (%s)", card.name);
     *name = description;
+    *identity = XXH32(&card.uuid, sizeof card.uuid, 0) | 1;
     return TOPS_OK;
 }
 

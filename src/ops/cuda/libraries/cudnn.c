@@ -7,7 +7,7 @@
 
 typedef cudnnBackendDescriptor_t Descriptor;
 
-enum { MAX_TENSORS = 5, MAX_OPERATIONS = 4, MAX_CANDIDATES = 32 };
+enum { MAX_TENSORS = 5, MAX_OPERATIONS = 4, MAX_CANDIDATES = 64 };
 
 // Makes descriptors. After a failure it makes no more, and remembers why.
 typedef struct {
@@ -166,18 +166,20 @@ static void describe_operations(Builder *b, const Task *task) {
         describe_epilogue(b, task, y, out);
 }
 
-// An engine that sums in whatever order its blocks finish would keep a run from resuming exactly.
-static bool is_repeatable(Builder *b, Descriptor configuration) {
+// A bit for each cudnnBackendNumericalNote_t.
+static unsigned notes_on(Builder *b, Descriptor configuration) {
     Descriptor engine = blank(b, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
     query(b, configuration, (Attribute)ARRAY(ENGINECFG_ENGINE, BACKEND_DESCRIPTOR, 1, &engine));
     int64_t count = query(
         b, engine, (Attribute)ARRAY(ENGINE_NUMERICAL_NOTE, NUMERICAL_NOTE, LENGTH(notes), notes));
+    unsigned bits = 0;
     for (int i = 0; i < count; i++)
-        if (notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)
-            return false;
-    return true;
+        bits |= 1U << notes[i];
+    return bits;
 }
+
+#define NOTE(name) (1U << CUDNN_NUMERICAL_NOTE_##name)
 
 typedef struct {
     LibraryCall base;
@@ -191,9 +193,9 @@ static tops_status enqueue(const LibraryCall *call, cudaStream_t stream, tops_er
     return cudnn_status(cudnnBackendExecute(self->handle, self->plan, self->arguments), error);
 }
 
-// The first of cuDNN's suggestions that can be built, or NULL.
+// The first of cuDNN's suggestions that has the wanted notes and can be built, or NULL.
 static Descriptor first_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
-                             cudnnBackendHeurMode_t mode) {
+                             cudnnBackendHeurMode_t mode, unsigned wanted) {
     Descriptor candidates[MAX_CANDIDATES];
     for (int i = 0; i < MAX_CANDIDATES; i++)
         candidates[i] = blank(b, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
@@ -205,7 +207,9 @@ static Descriptor first_plan(Builder *b, cudnnHandle_t handle, Descriptor graph,
               (Attribute)ARRAY(ENGINEHEUR_RESULTS, BACKEND_DESCRIPTOR, MAX_CANDIDATES, candidates));
     for (int i = 0; i < count; i++) {
         attempt = *b;
-        if (!is_repeatable(&attempt, candidates[i]))
+        // Sums in whatever order blocks finish would keep a run from resuming exactly.
+        unsigned checked = wanted | NOTE(NONDETERMINISTIC) | NOTE(REDUCED_PRECISION_REDUCTION);
+        if ((notes_on(&attempt, candidates[i]) & checked) != wanted)
             continue;
         Descriptor plan =
             DESCRIBE(&attempt, EXECUTION_PLAN, ARRAY(EXECUTION_PLAN_HANDLE, HANDLE, 1, &handle),
@@ -249,9 +253,11 @@ static Descriptor find_plan(Builder *b, Libraries *libraries, const Task *task) 
         DESCRIBE(b, OPERATIONGRAPH,
                  ARRAY(OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, b->operation_count, b->operations),
                  ARRAY(OPERATIONGRAPH_HANDLE, HANDLE, 1, &libraries->cudnn));
-    Descriptor plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_A);
+    Descriptor plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_A, NOTE(TENSOR_CORE));
     if (!plan)
-        plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_FALLBACK);
+        plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_A, 0);
+    if (!plan)
+        plan = first_plan(b, libraries->cudnn, graph, CUDNN_HEUR_MODE_FALLBACK, 0);
     if (!plan && !b->status)
         b->status = CUDNN_STATUS_NOT_SUPPORTED;
     libraries->engines = arena_copy(b->arena, &(struct Engine){problem, plan, libraries->engines},
@@ -287,5 +293,8 @@ tops_status prepare_convolution(Libraries *libraries, const Task *task, const Li
                  ARRAY(VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &workspace));
     *call = &self->base;
     TRY(arena_check(arena, error));
-    return cudnn_status(b.status, error);
+    const Link *head = task->links;
+    return error_context(cudnn_status(b.status, error), error,
+                         "a %d x %d convolution between %d and %d columns", task->window.size,
+                         task->window.size, head->a.cols, head->y.cols);
 }

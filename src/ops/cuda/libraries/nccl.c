@@ -5,10 +5,8 @@
 
 static tops_status nccl_status(ncclResult_t status, tops_error *error) {
     return status == ncclSuccess ? TOPS_OK
-                                 : FAIL(error, TOPS_ERROR_UNSUPPORTED,
-                                        "NCCL failed: %s. Each process needs a GPU of its own: "
-                                        "start fewer, or use the cpu",
-                                        ncclGetErrorString(status));
+                                 : FAIL(error, TOPS_ERROR_UNSUPPORTED, "NCCL failed: %s: %s",
+                                        ncclGetErrorString(status), ncclGetLastError(NULL));
 }
 
 typedef struct {
