@@ -1,3 +1,4 @@
+import fcntl
 import json
 import os
 import subprocess
@@ -59,6 +60,12 @@ def test_the_table_has_a_row_a_task_and_a_total():
         ("pusht", "POLICY"),
         ("push-t p", "pusht"),
         ("metaworld p --tasks reach", "reach-v3"),
+        ("pusht p --videos v", "--videos is only for libero"),
+        ("libero p --suite gaol", "goal"),
+        ("libero p --episodes 51", "--starts random"),
+        ("libero p --executed 4", "for a server"),
+        ("libero http://127.0.0.1:1", "ws://HOST:PORT"),
+        ("libero ws://127.0.0.1:1 --steps 2", "the server's"),
     ],
 )
 def test_wrong_usage(arguments, message):
@@ -73,3 +80,35 @@ def test_a_missing_simulator_says_what_to_install():
     uninstall = "sys.modules['metaworld'] = None"
     result = run("metaworld", "p", "--workers", "1", policy="Still", prelude=uninstall)
     assert_one_line_error(result, 1, "pip install 'tops[metaworld]'")
+
+
+def test_missing_libero_says_how_to_get_it():
+    result = run("libero", "p", prelude="sys.modules['libero'] = None")
+    assert_one_line_error(result, 1, "./run python -m tops.eval libero")
+
+
+def test_an_evaluation_resumes_only_from_its_own_results(tmp_path):
+    policy, kept = tmp_path / "policy", tmp_path / "new/results.jsonl"
+    policy.write_text("weights")
+
+    def evaluate(episodes, *options):
+        fixed = ["pusht", policy, "--json", "--workers", "1", "--episodes", str(episodes)]
+        return run(*fixed, *options, policy="Jostler")
+
+    evaluate(2, "--results", kept)
+    kept.write_bytes(kept.read_bytes()[:-9])  # killed while writing the second
+    resumed = evaluate(3, "--results", kept)
+    assert "2/2 episodes" in resumed.stderr
+    assert resumed.stdout == evaluate(3).stdout == evaluate(3, "--results", kept).stdout
+    before = kept.read_text()
+    assert [json.loads(line).get("episode") for line in before.splitlines()] == [None, 0, 1, 2]
+
+    assert "made with seed 0, not 1" in evaluate(3, "--results", kept, "--seed", "1").stderr
+    assert "not an evaluation's results" in evaluate(3, "--results", policy).stderr
+    assert policy.read_text() == "weights"
+    with kept.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "another evaluation" in evaluate(3, "--results", kept).stderr
+    policy.write_text("other weights")
+    assert "made with policy" in evaluate(3, "--results", kept).stderr
+    assert kept.read_text() == before

@@ -9,7 +9,7 @@ import tops
 from tops.eval.metaworld import MetaWorld
 from tops.eval.policy import check_fit, instruction, observation
 from tops.eval.pusht import PushT
-from tops.eval.rollout import Ending, roll_out, roll_out_all
+from tops.eval.rollout import Ending, play_all, roll_out, state_player
 from tops.eval.simulator import Episode, Purpose
 
 PUSHT_DATA = Path(__file__).parents[3] / "shared/data/pusht.zarr"
@@ -17,6 +17,10 @@ PUSHT_DATA = Path(__file__).parents[3] / "shared/data/pusht.zarr"
 
 def episodes(task, count, purpose=Purpose.EVALUATION, seed=0):
     return [Episode(purpose, seed, task, number) for number in range(count)]
+
+
+def roll_out_all(load_policy, simulator, chosen):
+    return play_all(partial(state_player, load_policy, simulator), chosen)
 
 
 @pytest.fixture(scope="module", params=MetaWorld.instructions)

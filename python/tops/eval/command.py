@@ -7,15 +7,20 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
+from statistics import fmean
 
 import tops
 from tops._library import SOLVERS
+from tops.eval.evaluation import Evaluation, policy_loader, sampler_settings
+from tops.eval.journal import Journal, fingerprint
+from tops.eval.libero import command as libero
 from tops.eval.metaworld import MetaWorld
-from tops.eval.options import Parser, count, seed
+from tops.eval.options import Parser, UsageError, choose_tasks, count, seed
 from tops.eval.policy import check_fit
 from tops.eval.progress import with_progress
 from tops.eval.pusht import PushT
-from tops.eval.rollout import roll_out_all
+from tops.eval.rollout import play_all, state_player
 from tops.eval.simulator import Episode, Purpose, Simulator
 from tops.eval.summary import Figures, summarise, table
 
@@ -23,63 +28,81 @@ SIMULATORS: dict[str, type[Simulator]] = {PushT.name: PushT, MetaWorld.name: Met
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parse(arguments)
     try:
+        options = _parse(arguments)
         with _stdout_sent_to_stderr():
             results = _evaluate(options)
-    except (tops.Error, KeyboardInterrupt) as error:
+    except (UsageError, tops.Error, OSError, KeyboardInterrupt) as error:
         print(f"error: {str(error) or 'interrupted'}", file=sys.stderr)
-        return 1
+        return 2 if isinstance(error, UsageError) else 1
     if options.json:
         print(json.dumps(results))
     else:
         print(table(results))
-        print("solver {solver}, steps {steps}, evaluations a chunk {evaluations}".format(**results))
+        if "server" in results:
+            print("server {server}, actions executed a chunk {executed}".format(**results))
+        else:
+            line = "solver {solver}, steps {steps}, evaluations a chunk {evaluations}"
+            print(line.format(**results))
     return 0
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = Parser("python -m tops.eval", "Run a policy in a public simulator.")
     add = parser.add_argument
-    add("simulator", choices=SIMULATORS)
-    add("policy", metavar="POLICY", help="a policy file")
+    add("simulator", choices=[*SIMULATORS, "libero"])
+    add("policy", metavar="POLICY", help="a policy file; for libero, also ws://HOST:PORT")
     add("--episodes", type=count, default=50, metavar="N", help="episodes a task (50)")
     add("--tasks", nargs="+", metavar="NAME", help="only these tasks (all)")
     add("--seed", type=seed, default=0, metavar="N", help="of the positions and the noise (0)")
     add("--solver", choices=SOLVERS, help="in place of the policy's own")
     add("--steps", type=count, metavar="N", help="solver steps, in place of the policy's own")
+    add("--nearest", action="store_true", help="take the nearest task in place of a refusal")
     cpus = len(os.sched_getaffinity(0))
     add("--workers", type=count, default=cpus, metavar="N", help="processes (one a CPU)")
+    add("--results", type=Path, metavar="FILE", help="keep each episode here, and resume from it")
     add("--json", action="store_true", help="print the results as one JSON object")
+    only_libero = libero.add_options(parser)
     options = parser.parse(arguments)
 
-    known = SIMULATORS[options.simulator].instructions
-    options.tasks = list(dict.fromkeys(options.tasks or known))  # a repeat would count twice
-    for task in options.tasks:
-        if task not in known:
-            parser.error(f"unknown task {task}: choose from {', '.join(known)}")
+    if options.simulator != "libero":
+        for action in only_libero:
+            if getattr(options, action.dest) != action.default:
+                raise UsageError(f"{action.option_strings[0]} is only for libero")
     return options
 
 
-def _evaluate(options: argparse.Namespace) -> Figures:
+def _prepare_on_state(options: argparse.Namespace) -> Evaluation:
     simulator = SIMULATORS[options.simulator]
-    load_policy = partial(tops.Policy, options.policy, solver=options.solver, steps=options.steps)
+    tasks = choose_tasks(options.tasks, simulator.instructions)
+    load_policy = policy_loader(options)
     policy = load_policy()
     check_fit(policy, simulator)
+    make_player = partial(state_player, load_policy, simulator)
+    settings = sampler_settings(policy, options)
+    return Evaluation(tasks, make_player, settings, {"policy": options.policy}, simulator.has_score)
+
+
+def _evaluate(options: argparse.Namespace) -> Figures:
+    evaluation = (libero.prepare if options.simulator == "libero" else _prepare_on_state)(options)
+    settings = {"simulator": options.simulator, "seed": options.seed, **evaluation.settings}
     episodes = [
         Episode(Purpose.EVALUATION, options.seed, task, number)
-        for task in options.tasks
+        for task in evaluation.tasks
         for number in range(options.episodes)
     ]
-    outcomes = roll_out_all(load_policy, simulator, episodes, options.workers)
-    return {
-        "simulator": simulator.name,
-        "seed": options.seed,
-        "solver": policy.solver,
-        "steps": policy.steps,
-        "evaluations": policy.evaluations,
-        **summarise(list(with_progress(outcomes, len(episodes))), simulator.has_score),
-    }
+    journal = Journal()
+    if options.results:
+        files = {name: fingerprint(Path(path)) for name, path in evaluation.files.items()}
+        journal.keep_in(options.results, settings | files)
+    left = [episode for episode in episodes if episode not in journal]
+    played = with_progress(play_all(evaluation.make_player, left, options.workers), len(left))
+    for outcome, episode in zip(played, left, strict=True):
+        journal.add(episode, outcome)
+    outcomes = [journal[episode] for episode in episodes]
+    cost = fmean(outcome.cpu_seconds for outcome in outcomes)
+    print(f"{cost:.2f} CPU seconds an episode", file=sys.stderr)
+    return settings | summarise(outcomes, evaluation.has_score)
 
 
 @contextmanager

@@ -2,8 +2,12 @@
 
 import argparse
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NoReturn
+
+
+class UsageError(Exception):
+    """Wrong usage that shows only after parsing."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -27,6 +31,14 @@ class Parser(argparse.ArgumentParser):
 def _suggestion(word: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)
     return f" (did you mean {nearest[0]}?)" if nearest else ""
+
+
+def choose_tasks(wanted: Iterable[str] | None, known: Collection[str]) -> list[str]:
+    tasks = list(dict.fromkeys(wanted or known))  # a repeat would count twice
+    for task in tasks:
+        if task not in known:
+            raise UsageError(f"unknown task {task}: choose from {', '.join(known)}")
+    return tasks
 
 
 def count(text: str) -> int:

@@ -31,10 +31,14 @@ def check_fit(policy: Policy, simulator: type[Simulator]) -> None:
             f"the policy takes {inputs}, but {simulator.name} gives one state of "
             f"{simulator.state_size} numbers{': train with --cameras none' if has_cameras else ''}"
         )
-    if len(policy.action_names) != len(simulator.action_names):
+    check_actions(policy, simulator.name, simulator.action_names)
+
+
+def check_actions(policy: Policy, simulator: str, action_names: Sequence[str]) -> None:
+    if len(policy.action_names) != len(action_names):
         raise Error(
             f"the policy's action has {_numbers(policy.action_names)}, "
-            f"but {simulator.name} takes {_numbers(simulator.action_names)}"
+            f"but {simulator} takes {_numbers(action_names)}"
         )
 
 

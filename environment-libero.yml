@@ -1,0 +1,62 @@
+# LIBERO and openpi's client, which needs NumPy 1. ./run installs the pip packages without their
+# dependencies: LIBERO declares PyTorch, CUDA and more that only its own training code imports.
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - numpy=1.26
+  - mesa-llvmpipe=26.2 # with the next three, OpenGL on a CPU with no display
+  - libegl
+  - libgl
+  - libopengl
+  - packaging
+  - pip
+  - pip:
+      - hf-libero==0.1.4
+      - mujoco==3.3.0 # 3.3.3 and later draw the scenes unlike the recordings
+      - openpi-client==0.1.2
+      - robosuite==1.4.0
+      # What they import
+      - absl-py==2.5.1
+      - bddl==1.0.1
+      - certifi==2026.10.19.post1
+      - charset-normalizer==3.5.3
+      - cloudpickle==3.1.3
+      - contourpy==1.3.3
+      - cycler==0.12.1
+      - easydict==1.15
+      - etils==1.15.0
+      - farama-notifications==0.0.6
+      - filelock==4.7.0
+      - fonttools==4.69.1
+      - fsspec==2026.9.0
+      - future==1.0.0
+      - glfw==2.11.1
+      - gymnasium==1.4.0
+      - hf-xet==1.8.2
+      - huggingface-hub==0.36.2
+      - idna==3.22
+      - kiwisolver==1.5.1
+      - llvmlite==0.50.0
+      - matplotlib==3.11.2
+      - msgpack==1.2.4
+      - networkx==3.7
+      - numba==0.68.1
+      - opencv-python-headless==4.11.0.86
+      - pillow==13.0.0
+      - pyopengl==4.0.0
+      - pyparsing==3.3.4
+      - python-dateutil==4.0.0
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - scipy==1.17.1
+      - termcolor==3.4.0
+      - tqdm==4.70.2
+      - typing-extensions==4.16.0
+      - urllib3==2.8.1
+      - websockets==17.4
+      # For tests/libero
+      - iniconfig==2.3.1
+      - pluggy==1.7.0
+      - pyarrow==17.0.0
+      - pygments==2.21.1
+      - pytest==9.2.0

@@ -1,0 +1,1 @@
+"""LIBERO: five suites of tasks for a Panda arm, seen by two cameras."""
