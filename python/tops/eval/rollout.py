@@ -91,6 +91,10 @@ def play_all(
             yield from pool.map(_work, episodes)
         except BrokenProcessPool as error:
             raise Error("a worker process died: try fewer with --workers") from error
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()  # the pool would first play the episodes that it has queued
+            raise
 
 
 def _timed(play: Player, episode: Episode) -> Outcome:
