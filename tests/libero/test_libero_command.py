@@ -34,14 +34,15 @@ def episodes_in(path):
 
 
 @needs_data
-def test_drawing_only_what_the_policy_reads_changes_no_action(world, policy_path):
+@pytest.mark.parametrize("executed", [None, 3])
+def test_drawing_only_what_the_policy_reads_changes_no_action(world, policy_path, executed):
     def play(reads_pictures=None):
-        actor = LocalActor(partial(tops.Policy, policy_path))
+        actor = LocalActor(partial(tops.Policy, policy_path), executed)
         if reads_pictures:
             actor.reads_pictures = reads_pictures
         state, actions = world.reset(np.random.default_rng(0), 0), []
         with actor.episode(world.cameras, "turn on the stove", 0) as act:
-            for _ in range(18):
+            for _ in range(10):
                 actions.append(act(state))
                 state = world.step(actions[-1]).state
         return np.array(actions)

@@ -63,7 +63,6 @@ def test_the_table_has_a_row_a_task_and_a_total():
         ("pusht p --videos v", "--videos is only for libero"),
         ("libero p --suite gaol", "goal"),
         ("libero p --episodes 51", "--starts random"),
-        ("libero p --executed 4", "for a server"),
         ("libero http://127.0.0.1:1", "ws://HOST:PORT"),
         ("libero ws://127.0.0.1:1 --steps 2", "the server's"),
     ],

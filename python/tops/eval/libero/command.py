@@ -24,7 +24,7 @@ def add_options(parser: Parser) -> list[argparse.Action]:
         add("--max-steps", type=count, metavar="N", help="an episode (the suite's standard)"),
         add("--wordings", type=Path, metavar="FILE", help="a table of reworded instructions"),
         add("--videos", type=Path, metavar="FOLDER", help="film each episode"),
-        add("--executed", type=count, metavar="N", help=f"of a server's chunk ({EXECUTED})"),
+        add("--executed", type=count, metavar="N", help="actions played from each chunk"),
     ]
 
 
@@ -56,8 +56,9 @@ def prepare(options: argparse.Namespace) -> Evaluation:
             settings |= {"server": options.policy, "executed": executed}
     else:
         files["policy"] = options.policy
-        make_actor = partial(LocalActor, policy_loader(options))
-        settings |= sampler_settings(make_actor().policy, options)
+        make_actor = partial(LocalActor, policy_loader(options), options.executed)
+        actor = make_actor()
+        settings |= sampler_settings(actor.policy, options) | {"executed": actor.executed}
 
     if options.videos:
         find_ffmpeg()
@@ -80,5 +81,3 @@ def _check_usage(options: argparse.Namespace, is_remote: bool) -> None:
         raise UsageError(f"a server's address is ws://HOST:PORT, not {options.policy}")
     if is_remote and (options.solver or options.steps or options.nearest):
         raise UsageError("--solver, --steps and --nearest are the server's to choose")
-    if options.executed and not is_remote:
-        raise UsageError("--executed is for a server: a policy file has its own number")

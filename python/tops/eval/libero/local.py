@@ -33,8 +33,11 @@ _TURNS = {"upside-down": (1, 1), "upright": (-1, 1), "rotated": (-1, -1)}
 class LocalActor:
     """Gives a policy the keys, columns and orientation of the dataset that it learned from."""
 
-    def __init__(self, load_policy: Callable[[], Policy]) -> None:
+    def __init__(self, load_policy: Callable[[], Policy], executed: int | None = None) -> None:
         self.policy = policy = load_policy()
+        self.executed: int = executed or policy.config["executed"]
+        if executed:
+            policy.set_execution(executed=executed)
         check_actions(policy, "libero", ACTION_NAMES)
         self._numbers = {
             key: _numbers_for(key, shape, policy.columns[key])
@@ -72,8 +75,7 @@ class LocalActor:
 
     def reads_pictures(self, tick: int) -> bool:
         """A plan reads its own tick's pictures and, in some networks, those of the tick before."""
-        config = self.policy.config
-        return bool(-tick % config["executed"] < config["network"]["image_frames"])
+        return bool(-tick % self.executed < self.policy.config["network"]["image_frames"])
 
 
 def _numbers_for(key: str, shape: tuple[int, ...], columns: list[int] | None) -> list[int]:
