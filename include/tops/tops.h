@@ -32,7 +32,7 @@ TOPS_API const char *tops_version(void);
 // pointer lives as long as it does, and an index out of range gives NULL.
 typedef struct tops_policy tops_policy;
 
-// `device` is "cpu", or "auto" or NULL for the best one.
+// `device` is "cpu", "cuda", or "auto" or NULL for the best one.
 TOPS_API tops_status tops_policy_open(const char *path, const char *device, tops_policy **policy,
                                       tops_error *error);
 TOPS_API void tops_policy_close(tops_policy *policy); // after its runners; accepts NULL
