@@ -37,6 +37,7 @@ dependencies:
       - timm==1.0.32
       - vla-eval==0.8.0
       - websockets==17.4
+      - xxhash==4.1.0
       - zarr==3.5.0
 # ./run adds these without their requirements. openpi-client asks for NumPy 1, and works with 2.
 pip-no-deps: [openpi-client==0.1.2]
