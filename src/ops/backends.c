@@ -21,7 +21,7 @@ static tops_status open_cuda(int gpu, const Backend **backend, tops_error *error
     return status;
 }
 
-// The CUDA back end has yet to pass bench/gpu-check on a real GPU, so it must be asked for.
+// The CUDA back end has yet to pass all of bench/gpu-check, so it must be asked for.
 static const bool auto_takes_gpu = false;
 
 static bool is_auto(const char *name) {
