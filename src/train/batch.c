@@ -151,7 +151,7 @@ static void draw_rows(const void *context, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row++) {
         Rng rng;
         Sample sample = choose_sample(trainer, update->number, row, &rng);
-        int64_t spacing = rng_uniform(&rng) < recipe->preset.history_dropout ? 0 : 1;
+        int64_t spacing = rng_uniform(&rng) < recipe->pace.history_dropout ? 0 : 1;
         choose_crops(update, sample, spacing, &rng, row);
         // Relative targets are taken from the noisy state, and so still lead to the right place.
         const float *state = observe(trainer, sample, spacing, &rng, &batch->observations, row);

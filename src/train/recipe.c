@@ -24,7 +24,8 @@ static const Preset presets[] = {
                      .steps = 40000,
                      .rate = 1e-3f,
                      .weight_decay = 0.3f,
-                     .dropout = 0.3f},
+                     .dropout = 0.3f,
+                     .history_dropout = 0.1f},
         // Late on a path, x gives the chunk away, and the cameras learn nothing.
         .with_cameras = {.batch = 32,
                          .draws = 4,
@@ -32,10 +33,11 @@ static const Preset presets[] = {
                          .steps = 50000,
                          .rate = 2e-3f,
                          .weight_decay = 0.1f,
-                         .dropout = 0.1f},
+                         .dropout = 0.1f,
+                         // The usual clients of a server send one frame for each chunk.
+                         .history_dropout = 0.5f},
         .relative_targets = true,
         .state_noise = 0.01f,
-        .history_dropout = 0.1f,
     },
     {
         .name = "paper",

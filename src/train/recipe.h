@@ -12,6 +12,7 @@ typedef struct {
     int time_power; // a point's time is a uniform number to this power
     int64_t steps;  // when no budget is given
     float rate, weight_decay, dropout;
+    float history_dropout; // share of samples that see the present frame twice, as on a first tick
 } Pace;
 
 typedef struct {
@@ -22,7 +23,6 @@ typedef struct {
     bool relative_targets;  // position targets are learned as moves from where the arm is
     bool reads_own_wording; // a call gives the network the instruction, not its nearest wording
     float state_noise;      // deviation of what is added to the state, on its scale of -1 to 1
-    float history_dropout;  // share of samples that see the present frame twice, as on a first tick
 } Preset;
 
 typedef struct {
