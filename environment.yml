@@ -22,5 +22,8 @@ dependencies:
   - libparquet=25.0
   - libwebsockets=4.3
   - msgpack-c=6.1
+  - libmujoco=3.12
+  - mesa-llvmpipe=26.2 # with the next, OpenGL on a CPU with no display
+  - libegl-devel=1.7
   - mpich=5.0
   - cmocka=2.0
