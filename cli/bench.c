@@ -88,7 +88,7 @@ static tops_status time_calls(const tops_policy *policy, const Settings *setting
                      arena_copy(&arena, policy->inputs, policy->input_count, sizeof(tops_input)),
                  .state = NEW(&arena, float, policy->network.state_size),
                  .chunk = NEW(&arena, float, chunk_size(&policy->network))};
-    TRY(open_runner(&arena, policy, settings->device.threads, 0, &call.runner, error));
+    TRY(runner_open(&arena, policy, settings->device.threads, 0, &call.runner, error));
     const float *state = call.state;
     for (tops_input *input = call.inputs; input < call.inputs + policy->input_count; input++) {
         bool is_camera = input->type == TOPS_UINT8;

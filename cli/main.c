@@ -14,11 +14,14 @@ static const struct {
     const char *name, *summary;
     Command *run;
 } commands[] = {
+    {"demo", "record, train, evaluate and report on the built-in tabletop", command_demo},
     {"inspect", "describe a dataset, a run or a policy", command_inspect},
     {"train", "learn a policy from demonstrations", command_train},
     {"predict", "compare a policy's actions with recorded ones", command_predict},
     {"select", "show which task an instruction selects", command_select},
     {"serve", "answer openpi and vla-eval clients over WebSocket", command_serve},
+    {"record", "record demonstrations on the tabletop", command_record},
+    {"eval", "run a policy on the tabletop, and count its successes", command_eval},
     {"bench", "time policy calls and training on this machine", command_bench},
 };
 

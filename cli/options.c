@@ -1,7 +1,6 @@
 #include "options.h"
 
 #include "base/text.h"
-#include "base/threads.h"
 #include "output.h"
 
 #include <math.h>
@@ -172,15 +171,9 @@ const Option *data_option_list(DataArguments *a) {
 }
 
 static bool show_decoding(void *context, int64_t done, int64_t frames) {
-    static double began;
+    static Meter meter = {"decoding", "frames"};
     (void)context;
-    if (!began)
-        began = clock_seconds();
-    double rate = (double)done / (clock_seconds() - began);
-    if (progress_is_due() && done > 0)
-        progress_show("%-12s %3.0f%%  %.0f frames/s  %s left", "decoding",
-                      100 * (double)done / (double)frames, rate,
-                      duration((double)(frames - done) / rate).text);
+    meter_show(&meter, done, frames);
     return true;
 }
 
@@ -199,12 +192,16 @@ Description data_description(const DataArguments *arguments) {
     return description;
 }
 
+Option threads_option(int64_t *threads) {
+    return (Option){"--threads", "N", "CPU threads (default: every core)", .integer = threads,
+                    .least = 1, .most = MAX_THREADS};
+}
+
 const Option *device_option_list(DeviceArguments *a) {
     *a = (DeviceArguments){
         .list = {
             {"--device", "auto|cpu|cuda", "where to compute (default: auto)", .text = &a->name},
-            {"--threads", "N", "CPU threads (default: every core)", .integer = &a->threads,
-             .least = 1, .most = MAX_THREADS},
+            threads_option(&a->threads),
         }};
     return a->list;
 }

@@ -49,6 +49,8 @@ typedef struct {
 const Option *data_option_list(DataArguments *arguments);
 Description data_description(const DataArguments *arguments);
 
+Option threads_option(int64_t *threads);
+
 typedef struct {
     const char *name;
     int64_t threads;

@@ -62,6 +62,16 @@ void progress_show(const char *format, ...) {
     progress_shown_at = clock_seconds();
 }
 
+void meter_show(Meter *meter, int64_t done, int64_t count) {
+    if (!meter->began)
+        meter->began = clock_seconds();
+    double rate = (double)done / (clock_seconds() - meter->began);
+    if (progress_is_due() && done > 0)
+        progress_show("%-12s %3.0f%%  %.0f %s/s  %s left", meter->activity,
+                      100 * (double)done / (double)count, rate, meter->units,
+                      duration((double)(count - done) / rate).text);
+}
+
 Duration duration(double seconds) {
     Duration shown;
     long whole = lround(seconds);

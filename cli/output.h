@@ -12,6 +12,14 @@ void say(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 bool progress_is_due(void);
 void progress_show(const char *format, ...) PRINTF_LIKE(1);
 
+// The progress of work that can be counted, with its rate and the time left.
+typedef struct {
+    const char *activity, *units;
+    double began; // or 0 for when it is first shown
+} Meter;
+
+void meter_show(Meter *meter, int64_t done, int64_t count); // if progress is due
+
 typedef struct {
     char text[32];
 } Duration;

@@ -190,7 +190,7 @@ tops_status command_predict(Arena *arena, char **words, tops_error *error) {
     TRY(load(arena, &c, (Texts){paths.items + 1, paths.count - 1}, data_description(&data), error));
     if (c.held_out)
         TRY(leave_out_seen(arena, &file, &c.demos, error));
-    TRY(open_runner(arena, policy, (int)device.threads, seed, &c.runner, error));
+    TRY(runner_open(arena, policy, (int)device.threads, seed, &c.runner, error));
     TRY(prepare(arena, &c, error));
 
     double began = clock_seconds();

@@ -124,6 +124,14 @@ tops_status file_replace(const char *path, const Bytes *parts, int64_t count, to
     return TOPS_OK;
 }
 
+tops_status file_write_json(const char *path, const json_t *value, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    const char *text = arena_json_text(&scratch, value, JSON_INDENT(2));
+    TRY(arena_check(&scratch, error));
+    const Bytes parts[] = {{text, (int64_t)strlen(text)}, {"\n", 1}};
+    return file_replace(path, parts, LENGTH(parts), error);
+}
+
 tops_status file_make_folders(const char *path, tops_error *error) {
     if (file_is_folder(path))
         return TOPS_OK;

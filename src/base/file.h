@@ -26,5 +26,6 @@ tops_status refuse_lfs_pointer(Bytes start, tops_error *error);
 
 // Writes the parts to PATH.partial, syncs it, and renames it to PATH.
 tops_status file_replace(const char *path, const Bytes *parts, int64_t count, tops_error *error);
+tops_status file_write_json(const char *path, const json_t *value, tops_error *error); // likewise
 
 tops_status file_make_folders(const char *path, tops_error *error); // as `mkdir -p` does

@@ -244,3 +244,14 @@ tops_status tops_runner_step(tops_runner *runner, const tops_input *inputs, int 
     memcpy(action, runner->action, action_bytes(policy));
     return TOPS_OK;
 }
+
+static void close_runner(void *runner) {
+    tops_runner_destroy(runner);
+}
+
+tops_status runner_open(Arena *arena, const tops_policy *policy, int threads, uint64_t seed,
+                        tops_runner **runner, tops_error *error) {
+    TRY(tops_runner_create(policy, threads, seed, runner, error));
+    arena_defer(arena, close_runner, *runner);
+    return arena_check(arena, error);
+}

@@ -22,6 +22,7 @@ tops_status run_name(Arena *arena, const char *folder, Run *run, tops_error *err
         .bank = arena_format(arena, "%s/bank.safetensors", folder),
         .metrics = arena_format(arena, "%s/metrics.jsonl", folder),
         .policy = arena_format(arena, "%s/policy.safetensors", folder),
+        .evaluations = arena_format(arena, "%s/evaluations", folder),
     };
     return arena_check(arena, error);
 }
@@ -102,10 +103,8 @@ static tops_status begin(const Run *run, json_t *settings, const char *const *da
                                          {"version", json_integer(RUN_VERSION)},
                                          {"datasets", json_texts(datasets, dataset_count)},
                                          {"settings", json_incref(settings)}));
-    const char *text = arena_json_text(&scratch, config, JSON_INDENT(2));
     TRY(arena_check(&scratch, error));
-    const Bytes parts[] = {{text, (int64_t)strlen(text)}, {"\n", 1}};
-    return file_replace(run->config, parts, LENGTH(parts), error);
+    return file_write_json(run->config, config, error);
 }
 
 tops_status run_claim(Arena *arena, Run *run, json_t *settings, const char *const *datasets,

@@ -6,7 +6,7 @@
 enum { RUN_VERSION = 1 };
 
 typedef struct {
-    const char *folder, *config, *checkpoint, *bank, *metrics, *policy; // paths
+    const char *folder, *config, *checkpoint, *bank, *metrics, *policy, *evaluations; // paths
     int metrics_file;
     int64_t metrics_bytes;
 } Run;

@@ -46,10 +46,12 @@ static tops_status add_demo(Recording *recording, hid_t data, const char *label,
     TRY(h5_open(data, name, &demo, error));
     TRY(h5_read_json(&scratch, demo, "ep_meta", &about, error));
     const char *own_task = task_text(arena, json_object_get(about, "lang"));
+    const char *named = task_text(arena, json_object_get(about, "task"));
     const char *group = arena_format(arena, "data/%s", name);
     Episode episode = {.name = arena_format(arena, "%s%s%s", label, *label ? ":" : "", name)};
     TRY(arena_check(arena, error));
     episode.task = *own_task ? own_task : file_task;
+    episode.label = *named ? named : NULL;
     return recording_add_episode(recording, group, episode, error);
 }
 

@@ -67,6 +67,14 @@ tops_status decoder_open(Arena *arena, enum AVCodecID id, const AVCodecParameter
     return TOPS_OK;
 }
 
+void frame_show(AVFrame *frame, Image image) {
+    frame->format = AV_PIX_FMT_RGB24;
+    frame->height = image.height;
+    frame->width = image.width;
+    frame->data[0] = (uint8_t *)image.pixels;
+    frame->linesize[0] = (int)image.stride;
+}
+
 bool frame_is_damaged(const AVFrame *frame) {
     return frame->decode_error_flags || (frame->flags & AV_FRAME_FLAG_CORRUPT);
 }

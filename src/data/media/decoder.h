@@ -14,6 +14,7 @@ AVCodecContext *new_codec(Arena *arena, const AVCodec *codec); // works on the c
 tops_status decoder_open(Arena *arena, enum AVCodecID id, const AVCodecParameters *stream,
                          AVCodecContext **decoder, tops_error *error);
 
+void frame_show(AVFrame *frame, Image image); // borrows the pixels
 bool frame_is_damaged(const AVFrame *frame);
 
 tops_status check_picture_size(int height, int width, tops_error *error);

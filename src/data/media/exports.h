@@ -7,5 +7,6 @@
 
 EXPORT(media_decode_picture);
 EXPORT(media_encode_png);
+EXPORT(media_encode_webm);
 EXPORT(media_open_video);
 EXPORT(media_measure_video);

@@ -19,6 +19,11 @@ tops_status media_encode_png(Arena *arena, Image image, Bytes *encoded, tops_err
     RETURN_FROM_MODULE(tops_media_encode_png, arena, image, encoded);
 }
 
+tops_status media_encode_webm(Arena *arena, const Image *frames, int count, int fps, Bytes *encoded,
+                              tops_error *error) {
+    RETURN_FROM_MODULE(tops_media_encode_webm, arena, frames, count, fps, encoded);
+}
+
 tops_status media_open_video(Arena *arena, const char *path, Video **video, tops_error *error) {
     RETURN_FROM_MODULE(tops_media_open_video, arena, path, video);
 }

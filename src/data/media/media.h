@@ -10,6 +10,10 @@ tops_status media_decode_picture(Arena *arena, Bytes encoded, Image *image, tops
 
 tops_status media_encode_png(Arena *arena, Image image, Bytes *encoded, tops_error *error);
 
+// There is at least one frame, and all are of one size.
+tops_status media_encode_webm(Arena *arena, const Image *frames, int count, int fps, Bytes *encoded,
+                              tops_error *error);
+
 // An MP4 or Matroska file, whose frames are numbered in the order they are shown. Not thread-safe.
 typedef struct Video {
     int64_t frames;

@@ -69,11 +69,10 @@ tops_status tops_media_encode_png(Arena *arena, Image image, Bytes *encoded, top
     TRY(arena_check(&scratch, error));
     TRY(arena_check(arena, error));
     encoder->time_base = (AVRational){1, 1};
-    frame->format = encoder->pix_fmt = AV_PIX_FMT_RGB24;
-    frame->height = encoder->height = image.height;
-    frame->width = encoder->width = image.width;
-    frame->data[0] = (uint8_t *)image.pixels;
-    frame->linesize[0] = (int)image.stride;
+    encoder->pix_fmt = AV_PIX_FMT_RGB24;
+    encoder->height = image.height;
+    encoder->width = image.width;
+    frame_show(frame, image);
     if (avcodec_open2(encoder, NULL, NULL) < 0 || avcodec_send_frame(encoder, frame) < 0 ||
         avcodec_receive_packet(encoder, packet) < 0)
         return FAIL(error, TOPS_ERROR_UNSUPPORTED, "FFmpeg cannot write a PNG of %d × %d",
