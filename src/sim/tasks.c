@@ -22,7 +22,7 @@ const Suite suites[SUITES] = {
                      {"carrot", 0.055, WITHIN_REACH, .yaw = {-0.7, 0.7}},
                      {"corn", 0.055, WITHIN_REACH, .yaw = {-0.7, 0.7}},
                      {"eggplant", 0.055, WITHIN_REACH, .yaw = {-0.7, 0.7}},
-                     {"tomato", 0.045, WITHIN_REACH}},
+                     {"tomato", 0.05, WITHIN_REACH, .yaw = {-0.7, 0.7}}},
                     {"carrot", "corn", "eggplant", "tomato", "box"}},
 };
 

@@ -9,7 +9,7 @@
 enum { FPS = 15, MOST_TICKS = 15 * FPS, NO_TASK = -1 };
 enum { THING_X, THING_Y, THING_Z, THING_YAW, THING_SIZE };
 
-#define FULL_OPENING 0.08
+#define FULL_OPENING 0.09
 
 typedef struct {
     int suite;

@@ -33,8 +33,8 @@
         <geom type="cylinder" zaxis="0 1 0" material="joint" contype="0" mass="0"/>
       </default>
       <default class="finger">
-        <joint type="slide" range="0 0.04" armature="0.2"/>
-        <geom type="box" size="0.032 0.005 0.011" material="steel" friction="1.5 0.02" condim="4"/>
+        <joint type="slide" range="0 0.045" armature="0.2"/>
+        <geom type="box" size="0.032 0.004 0.014" material="steel" friction="1.5 0.02" condim="4"/>
         <position kp="600" dampratio="1" forcerange="-12 12"/>
       </default>
     </default>
@@ -44,7 +44,7 @@
     <light directional="true" pos="0.2 -0.3 1.2" dir="0.15 0.3 -1" diffuse="0.5 0.49 0.47"
            specular="0.2 0.2 0.2"/>
     <camera name="head_image" pos="0.4 0 0.85" xyaxes="0 -1 0 1 0 0" fovy="42"/>
-    <camera name="onlooker" pos="-0.12 -0.74 0.62" xyaxes="0.87 -0.49 0 0.26 0.46 0.85" fovy="38"/>
+    <camera name="onlooker" pos="-0.08 -0.86 0.66" xyaxes="0.89 -0.45 0 0.22 0.44 0.87" fovy="38"/>
     <geom class="look" type="box" pos="0.34 0 -0.015" size="0.48 0.46 0.015" material="wood"/>
     <geom name="table" type="plane" size="1 1 1" group="5"/>
     <geom class="look" type="cylinder" pos="0 0 0.012" size="0.07 0.012" material="steel"/>
@@ -67,16 +67,16 @@
             <geom type="cylinder" fromto="0 0 0 0.065 0 0" size="0.022" contype="0"/>
             <body name="hand" gravcomp="1">
               <joint name="wrist_roll" axis="1 0 0" range="-3 3"/>
-              <geom type="box" pos="0.08 0 0" size="0.016 0.052 0.019"/>
+              <geom type="box" pos="0.08 0 0" size="0.016 0.055 0.019"/>
               <geom class="look" type="box" pos="0.06 0 0.04" size="0.008 0.012 0.024"
                     material="joint"/>
               <camera name="wrist_image" pos="0.07 0 0.065" xyaxes="0 -1 0 0.3 0 0.95" fovy="90"/>
               <site name="grip" pos="0.148 0 0"/>
-              <body pos="0.128 0.005 0" childclass="finger" gravcomp="1">
+              <body pos="0.128 0.004 0" childclass="finger" gravcomp="1">
                 <joint name="left_finger" axis="0 1 0"/>
                 <geom/>
               </body>
-              <body pos="0.128 -0.005 0" childclass="finger" gravcomp="1">
+              <body pos="0.128 -0.004 0" childclass="finger" gravcomp="1">
                 <joint name="right_finger" axis="0 -1 0"/>
                 <geom/>
               </body>
