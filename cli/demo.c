@@ -97,15 +97,15 @@ static tops_status perform(Arena *arena, const Demonstration *demo, bool as_json
 }
 
 tops_status command_demo(Arena *arena, char **words, tops_error *error) {
-    Demonstration demo = {.episodes = USUAL_DEMONSTRATIONS, .rollouts = USUAL_ROLLOUTS};
+    Demonstration demo = {.rollouts = USUAL_ROLLOUTS};
     const Option own[] = {
         {"--out", "DIR", "for the data, the run and the report (default: runs/demo)",
          .text = &demo.folder},
         {"--cameras", .help = "see the objects through cameras (in runs/demo-cameras)",
          .flag = &demo.cameras},
-        {"--minutes", "M", "of training (default: 1.5, or 15 with cameras)", .real = &demo.minutes,
+        {"--minutes", "M", "of training (default: 1.5, or 10 with cameras)", .real = &demo.minutes,
          .least = 0.001, .most = 1e6},
-        {"--episodes", "N", "demonstrations a task (default: 100)", .integer = &demo.episodes,
+        {"--episodes", "N", "demonstrations a task (default: 250, or 100 with cameras)", .integer = &demo.episodes,
          .least = 1, .most = MOST_EPISODES},
         {"--rollouts", "N", "evaluations a task (default: 20)", .integer = &demo.rollouts,
          .least = 1, .most = MOST_EPISODES},
@@ -127,8 +127,10 @@ tops_status command_demo(Arena *arena, char **words, tops_error *error) {
     TRY(device_chosen(&device, &demo.device, error));
     if (!demo.folder)
         demo.folder = demo.cameras ? "runs/demo-cameras" : "runs/demo";
+    if (!demo.episodes)
+        demo.episodes = demo.cameras ? 100 : USUAL_DEMONSTRATIONS;
     if (!demo.minutes)
-        demo.minutes = demo.cameras ? 15 : 1.5;
+        demo.minutes = demo.cameras ? 10 : 1.5;
     demo.data = arena_format(arena, "%s/data", demo.folder);
     demo.report = arena_format(arena, "%s/report.html", demo.folder);
     TRY(run_name(arena, arena_format(arena, "%s/run", demo.folder), &demo.run, error));

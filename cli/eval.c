@@ -58,6 +58,8 @@ tops_status command_eval(Arena *arena, char **words, tops_error *error) {
     out = out ? out : evaluations_beside(arena, o.policy);
     if (o.swaps && o.instruction)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "give --swap or --instruction, not both");
+    if (o.instruction && !text_is_utf8(o.instruction))
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "--instruction is not UTF-8");
     if (o.videos > 0 && !out)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "--videos needs --out FOLDER, or a run's policy");
     if (o.videos < 0)

@@ -58,7 +58,7 @@ tops_status invent_lesson(Arena *arena, const RecipeOptions *recipe, const Netwo
         arena, &(Lesson){.wordings = &first_wording, .device = device}, 1, sizeof(Lesson));
     TRY(arena_check(arena, error));
     TRY(recipe_choose(recipe, &self->recipe, error));
-    recipe_set_pace(&self->recipe, recipe, sizes->camera_count > 0);
+    recipe_set_pace(&self->recipe, recipe, sizes->camera_count > 0, 0);
     TRY(invent_demos(arena, sizes, self->recipe.preset.network.image_side, &self->demos, error));
     TRY(language_learn(arena, &(Wording){"", 0}, 1, 1, NULL, 0, device, &self->language, error));
     if (!sizes->text_size)

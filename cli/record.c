@@ -10,7 +10,7 @@ tops_status command_record(Arena *arena, char **words, tops_error *error) {
     int64_t threads = 0;
     const Option own[] = {
         {"--out", "DATA", "the folder to write to", .text = &options.folder},
-        {"--episodes", "N", "a task (default: 100)", .integer = &options.episodes, .least = 1,
+        {"--episodes", "N", "a task (default: 250)", .integer = &options.episodes, .least = 1,
          .most = MOST_EPISODES},
         {"--cameras", .help = "also record the head and wrist cameras", .flag = &options.cameras},
         {"--seed", "N", "of the layouts and the motions (default: 0)", .integer = &options.seed,

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { USUAL_DEMONSTRATIONS = 100, USUAL_ROLLOUTS = 20, MOST_EPISODES = 100000 }; // a task
+enum { USUAL_DEMONSTRATIONS = 250, USUAL_ROLLOUTS = 20, MOST_EPISODES = 100000 }; // a task
 
 tops_status tabletop_record(RecordOptions options, tops_error *error);
 

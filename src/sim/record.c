@@ -9,7 +9,7 @@
 #include <string.h>
 
 // The version changes with the scenes and the demonstrator, so that no recording mixes two.
-enum { RECORDING_VERSION = 1, EPISODES_A_FILE = 10, MOST_ATTEMPTS = 100 };
+enum { RECORDING_VERSION = 1, EPISODES_A_FILE = 25, MOST_ATTEMPTS = 100 };
 
 static tops_status perform(Station *station, World *world, const Task *task, Rng *rng, Take *take,
                            tops_error *error) {

@@ -82,14 +82,16 @@ static bool try_layout(const World *world, Rng *rng) {
 }
 
 void world_reset(World *world, Rng *rng) {
-    static const Range home[POSE_SIZE] = {{0.2, 0.26}, {-0.06, 0.06}, {0.17, 0.23},
-                                          {1.3, 1.57}, {-0.2, 0.2},   {FULL_OPENING, FULL_OPENING}};
+    // The hand starts anywhere above the things, open or shut, as it is after a failed try.
+    static const Range home[POSE_SIZE] = {{0.2, 0.42},   {-0.25, 0.25}, {0.09, 0.2},
+                                          {1.5, M_PI_2}, {-0.6, 0.6},   {-0.03, FULL_OPENING}};
     mj_resetData(world->model, world->data);
     while (!try_layout(world, rng))
         continue;
     Pose start;
     for (int i = 0; i < POSE_SIZE; i++)
         start.at[i] = draw_in(rng, home[i]);
+    start.at[POSE_OPENING] = fmax(start.at[POSE_OPENING], 0);
     arm_joints(world->model, start, world->data->qpos);
     mju_copy(world->data->ctrl, world->data->qpos, ARM_JOINTS);
     mj_forward(world->model, world->data);

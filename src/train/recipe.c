@@ -16,17 +16,17 @@ static const Preset presets[] = {
         .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 3, .encoder_depth = 1,
                     .motion_gain = 10, .image_side = 64, .image_frames = 1, .horizon = 16},
         .optimiser = {.beta1 = 0.9f, .beta2 = 0.99f, .most_average_decay = 0.9999f},
-        // Without cameras a run makes hundreds of passes, and must be kept from memorising the
-        // data.
+        // Late on a path, x gives the chunk away, and the observation teaches nothing. Without
+        // cameras a run makes hundreds of passes over a small dataset, and must not memorise it.
         .on_state = {.batch = 256,
                      .draws = 1,
-                     .time_power = 1,
+                     .time_power = 3,
                      .steps = 40000,
-                     .rate = 1e-3f,
+                     .rate = 2e-3f,
                      .weight_decay = 0.3f,
                      .dropout = 0.3f,
+                     .few_frames = 30000,
                      .history_dropout = 0.1f},
-        // Late on a path, x gives the chunk away, and the cameras learn nothing.
         .with_cameras = {.batch = 32,
                          .draws = 4,
                          .time_power = 3,
@@ -88,8 +88,15 @@ tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_err
     return TOPS_OK;
 }
 
-void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras) {
-    recipe->pace = has_cameras ? recipe->preset.with_cameras : recipe->preset.on_state;
+void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras,
+                     int64_t frames) {
+    Pace *pace = &recipe->pace;
+    *pace = has_cameras ? recipe->preset.with_cameras : recipe->preset.on_state;
+    if (pace->few_frames && frames > pace->few_frames) {
+        float share = (float)pace->few_frames / (float)frames;
+        pace->dropout *= share;
+        pace->weight_decay *= share;
+    }
     recipe->preset.optimiser.rate = options->rate ? (float)options->rate : recipe->pace.rate;
     recipe->preset.optimiser.weight_decay = recipe->pace.weight_decay;
     if (options->batch)

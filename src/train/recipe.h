@@ -12,6 +12,7 @@ typedef struct {
     int time_power; // a point's time is a uniform number to this power
     int64_t steps;  // when no budget is given
     float rate, weight_decay, dropout;
+    int64_t few_frames; // if set, decay and dropout fall in proportion as the data outgrows this
     float history_dropout; // share of samples that see the present frame twice, as on a first tick
 } Pace;
 
@@ -54,7 +55,8 @@ typedef struct {
 tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_error *error);
 
 // Completes the recipe, once the data is known.
-void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras);
+void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras,
+                     int64_t frames);
 
 // The name of a preset, or NULL after the last.
 const char *preset_name(int index);

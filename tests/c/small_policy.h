@@ -42,7 +42,7 @@ static tops_status train_policy(Arena *arena, tops_policy **policy, tops_error *
     double loss;
     TRY(backend_named("cpu", &lesson.device.backend, error));
     TRY(recipe_choose(&options, &lesson.recipe, error));
-    recipe_set_pace(&lesson.recipe, &options, true);
+    recipe_set_pace(&lesson.recipe, &options, true, 0);
     TRY(language_learn(arena, &(Wording){task, 0}, 1, 1, NULL, 0, lesson.device, &lesson.language,
                        error));
     TRY(trainer_create(arena, &lesson, &trainer, error));

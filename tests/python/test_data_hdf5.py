@@ -84,6 +84,19 @@ def test_string_attributes(path, as_stored, instruction):
     )
 
 
+def test_a_named_task_has_wordings(path):
+    for number, wording in enumerate(["pull it out", "slide it open"]):
+        about = json.dumps({"task": "open it", "lang": wording})
+        set_attribute(path, f"data/demo_{number}", "ep_meta", about)
+    set_attribute(path, "data/demo_2", "ep_meta", '{"task": "shut it"}')
+    demos = load(path)
+    assert (demos.tasks, demos.task_numbers) == (["open it", "shut it"], [0, 0, 1])
+    assert [demos.wordings[i][0] for i in demos.wording_numbers[:2]] == [
+        "pull it out",
+        "slide it open",
+    ]
+
+
 @pytest.mark.parametrize(("value", "phrase"), [("{cut", "not valid JSON"), (7, "not one string")])
 def test_bad_attributes(path, value, phrase):
     set_attribute(path, "data", "env_args", value)
