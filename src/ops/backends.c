@@ -24,13 +24,13 @@ static tops_status open_cuda(int gpu, const Backend **backend, tops_error *error
 // The CUDA back end has yet to pass all of bench/gpu-check, so it must be asked for.
 static const bool auto_takes_gpu = false;
 
-static bool is_auto(const char *name) {
+bool backend_is_auto(const char *name) {
     return !name || strcmp(name, "auto") == 0;
 }
 
 static tops_status open_named(const char *name, int gpu, const Backend **backend,
                               tops_error *error) {
-    if (is_auto(name)) {
+    if (backend_is_auto(name)) {
         if (!auto_takes_gpu || open_cuda(gpu, backend, NULL) != TOPS_OK)
             *backend = cpu_backend(0);
     } else if (strcmp(name, "cpu") == 0) {
@@ -71,7 +71,7 @@ tops_status backend_for_team(const char *name, const Team *team, const Backend *
     }
     if (with_any == 0 || with_own == team->size)
         return TOPS_OK;
-    if (!is_auto(name))
+    if (!backend_is_auto(name))
         return FAIL(error, TOPS_ERROR_UNSUPPORTED,
                     "only %d of the %d ranks have a GPU of their own: start one rank for each GPU, "
                     "or give them all --device cpu",

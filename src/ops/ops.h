@@ -204,6 +204,7 @@ typedef struct {
 // "cpu" gives the tuned back end, "reference" the plain one, and "cuda" the GPU.
 // "auto" or NULL gives the best that can run.
 tops_status backend_named(const char *name, const Backend **backend, tops_error *error);
+bool backend_is_auto(const char *name);
 
 // The same for a member of a team, or of none, on its own GPU. Unless every member has one, "auto"
 // gives them all the CPU.

@@ -147,7 +147,7 @@ tops_status policy_open_file(Arena *arena, const char *path, const char *device,
         return FAIL(error, TOPS_ERROR_IO,
                     "%s is a folder: a finished run has its policy in policy.safetensors", path);
     const Backend *backend = NULL;
-    if (device && strcmp(device, "auto") != 0)
+    if (!backend_is_auto(device))
         TRY(backend_named(device, &backend, error));
     TRY(tensors_open(arena, POLICY_FORMAT, path, file, error));
     tops_status status = policy_from_tensors(file, backend, policy, error);
