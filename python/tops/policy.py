@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_int64, c_uint64, c_void_p
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -82,10 +82,10 @@ def _encode(instruction: str | None) -> bytes | None:
     return instruction.encode(errors="surrogatepass")  # the library names what is not UTF-8
 
 
-def _ticks(name: str, value: int) -> int:
+def _whole(name: str, value: int, kind: type[c_int | c_uint64] = c_int) -> int:
     """ctypes would wrap a large number round, and name no argument for one that is not whole."""
-    if not isinstance(value, int | np.integer) or c_int(value).value != value:
-        raise Error(f"{name} must be a whole number of ticks within a chunk, not {value!r:.200}")
+    if not isinstance(value, int | np.integer) or kind(value).value != value:
+        raise Error(f"{name} must be a whole number within its range, not {value!r:.200}")
     return value
 
 
@@ -112,7 +112,7 @@ class Policy:
         if os.path.isdir(path):  # a run
             path = os.path.join(path, "policy.safetensors")
         _open(os.fsencode(path), str(device).encode(), policy)
-        _create(policy, threads, seed, self._runner)
+        _create(policy, _whole("threads", threads), _whole("seed", seed, c_uint64), self._runner)
 
         config: dict[str, Any] = json.loads(_config(policy))
         self.config = config
@@ -129,7 +129,7 @@ class Policy:
         self.horizon: int = config["network"]["horizon"]
         self.solver: str = config["solver"] if solver is None else solver
         self.steps: int = config["solver_steps"] if steps is None else steps
-        _set_solver(self._runner, solver_number(self.solver), self.steps)
+        _set_solver(self._runner, solver_number(self.solver), _whole("steps", self.steps))
         _set_nearest(self._runner, nearest)
         self.evaluations: int = _evaluations(self._runner)
 
@@ -138,6 +138,10 @@ class Policy:
         self._slots = dict(zip(self.inputs, self._inputs, strict=True))
         self._chunk = np.empty((self.horizon, len(self.action_names)), np.float32)
         self._chunk_address = self._chunk.ctypes.data
+
+    def __reduce__(self) -> NoReturn:
+        """A copy would go on using the runner after this one has freed it."""
+        raise Error("a Policy cannot be copied or pickled: open its file again")
 
     def set_execution(
         self,
@@ -154,8 +158,8 @@ class Policy:
         that reach a tick, and each weighs exp(-decay) times as much as the one before it.
         """
         execution = _Execution(
-            0 if executed is None else _ticks("executed", executed),
-            _ticks("delay", delay),
+            0 if executed is None else _whole("executed", executed),
+            _whole("delay", delay),
             ensemble,
             decay,
         )
@@ -171,9 +175,9 @@ class Policy:
     def reset(self, seed: int | None = None) -> None:
         """Begins a new episode, with a new seed if one is given."""
         with self._lock:
-            _reset(self._runner)
             if seed is not None:
-                _set_seed(self._runner, seed)
+                _set_seed(self._runner, _whole("seed", seed, c_uint64))
+            _reset(self._runner)
 
     def select(self, instruction: str) -> tuple[str, float]:
         """The task that an instruction selects, and how surely. The answer is remembered."""

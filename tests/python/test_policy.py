@@ -1,7 +1,9 @@
 """A trained policy, through the Python layer."""
 
+import copy
 import json
 import multiprocessing
+import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -253,6 +255,18 @@ def test_wrong_arguments(path, tmp_path):
         with pytest.raises(tops.Error, match=phrase):
             tops.Policy(**arguments)
     assert tops.Policy(path, solver="euler", steps=3).evaluations == 3
+
+
+@pytest.mark.parametrize("number", [{"steps": 2**32 + 1}, {"threads": 2**32 + 1}, {"seed": -1}])
+def test_a_number_out_of_range_does_not_wrap_round(path, number):
+    with pytest.raises(tops.Error, match="must be a whole number"):
+        tops.Policy(path, **number)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_it_is_not_copied(policy, duplicate):
+    with pytest.raises(tops.Error, match="open its file again"):
+        duplicate(policy)
 
 
 def test_it_needs_its_file_only_to_open(path, policy, tmp_path):
