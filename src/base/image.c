@@ -39,29 +39,43 @@ static void add_row(float *restrict sums, const uint8_t *restrict row, int count
         sums[i] += weight * (float)row[i];
 }
 
-static void shrink_row(const ResizeWorkspace *workspace, int side, uint8_t *out) {
+// `step` is from one pixel of the row to the next that is read.
+static void shrink_row(const ResizeWorkspace *workspace, int step, int side, uint8_t *out) {
     typedef float Pixel __attribute__((vector_size(16), aligned(4), may_alias)); // one lane spare
     const float *weight = workspace->weights;
     for (int x = 0; x < side; x++) {
         const float *pixel = workspace->row + 3L * workspace->spans[x].first;
         Pixel sum = {0.5f, 0.5f, 0.5f};
-        for (int i = 0; i < workspace->spans[x].count; i++, pixel += 3)
+        for (int i = 0; i < workspace->spans[x].count; i++, pixel += step)
             sum += *weight++ * *(const Pixel *)pixel;
         for (int channel = 0; channel < 3; channel++)
             *out++ = (uint8_t)sum[channel];
     }
 }
 
-void image_resize(Image source, int side, uint8_t *resized, ResizeWorkspace *workspace) {
+static void copy_row(const uint8_t *row, bool is_flipped, int side, uint8_t *out) {
+    if (!is_flipped)
+        memcpy(out, row, 3L * side);
+    for (int x = 0; is_flipped && x < side; x++)
+        memcpy(out + 3L * x, row + 3L * (side - 1 - x), 3);
+}
+
+void image_resize_flipped(Image source, Flips flips, int side, uint8_t *resized,
+                          ResizeWorkspace *workspace) {
+    if (flips.rows) {
+        source.pixels += (source.height - 1) * source.stride;
+        source.stride = -source.stride;
+    }
     if (source.height == side && source.width == side) {
         for (int y = 0; y < side; y++)
-            memcpy(resized + 3L * side * y, source.pixels + y * source.stride, 3L * side);
+            copy_row(source.pixels + y * source.stride, flips.columns, side,
+                     resized + 3L * side * y);
         return;
     }
     float *weight = workspace->weights;
     for (int x = 0; x < side; x++) {
         Footprint f = footprint(x, source.width, side);
-        workspace->spans[x].first = f.first;
+        workspace->spans[x].first = flips.columns ? source.width - 1 - f.first : f.first;
         workspace->spans[x].count = f.count;
         for (int i = 0; i < f.count; i++)
             *weight++ = weight_at(f, i);
@@ -72,6 +86,10 @@ void image_resize(Image source, int side, uint8_t *resized, ResizeWorkspace *wor
         for (int i = 0; i < f.count; i++)
             add_row(workspace->row, source.pixels + (f.first + i) * source.stride, 3 * source.width,
                     weight_at(f, i));
-        shrink_row(workspace, side, resized + 3L * side * y);
+        shrink_row(workspace, flips.columns ? -3 : 3, side, resized + 3L * side * y);
     }
+}
+
+void image_resize(Image source, int side, uint8_t *resized, ResizeWorkspace *workspace) {
+    image_resize_flipped(source, (Flips){0}, side, resized, workspace);
 }

@@ -27,6 +27,15 @@ typedef struct {
     } spans[MAX_RESIZED_SIDE];
 } ResizeWorkspace;
 
+// Which of a picture's axes are read from the far end.
+typedef struct {
+    bool rows, columns;
+} Flips;
+
 // Writes (side, side, 3), whatever the source's aspect ratio, through a triangle filter that is
 // wide enough not to alias. It allocates nothing, and gives the same bytes on every machine.
 void image_resize(Image source, int side, uint8_t *resized, ResizeWorkspace *workspace);
+
+// The very bytes that a flipped copy would give, without making one.
+void image_resize_flipped(Image source, Flips flips, int side, uint8_t *resized,
+                          ResizeWorkspace *workspace);

@@ -139,8 +139,8 @@ static tops_status read_camera(const Observer *observer, int camera, const tops_
         }
         const uint8_t *pixels =
             (const uint8_t *)given->data + (count - 1 - back) * size[0] * size[1] * 3;
-        image_resize(image_dense(pixels, (int)size[0], (int)size[1]), network->image_side, resized,
-                     observer->workspace);
+        image_resize_flipped(image_dense(pixels, (int)size[0], (int)size[1]), observer->flips,
+                             network->image_side, resized, observer->workspace);
     }
     return TOPS_OK;
 }

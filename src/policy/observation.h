@@ -28,6 +28,7 @@ typedef struct {
     const tops_policy *policy;
     ResizeWorkspace *workspace;
     bool takes_resized; // pictures come from a cache, and so have lost their aspect ratio
+    Flips flips;        // that turn the pictures given into the dataset's
 } Observer;
 
 // An input with one frame takes its past from `previous`, or repeats itself if that is NULL.

@@ -121,6 +121,10 @@ void runner_expect_resized(tops_runner *runner) {
     runner->observer.takes_resized = true;
 }
 
+void runner_expect_flipped(tops_runner *runner, Flips flips) {
+    runner->observer.flips = flips;
+}
+
 tops_status tops_runner_select(tops_runner *runner, const char *instruction, int *task,
                                float *confidence, tops_error *error) {
     if (!runner || !task || !confidence)

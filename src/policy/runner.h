@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/image.h"
 
 #include <tops/tops.h>
 
@@ -11,3 +12,6 @@ tops_status runner_open(Arena *arena, const tops_policy *policy, int threads, ui
 
 // Its pictures will come from a dataset's cache, already squeezed into squares.
 void runner_expect_resized(tops_runner *runner);
+
+// Its pictures will lie as the dataset's did only once they are flipped.
+void runner_expect_flipped(tops_runner *runner, Flips flips);
