@@ -7,8 +7,10 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/module.h"
+#include "policy/policy.h"
 #include "serve/serve.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -39,7 +41,9 @@ static tops_status announce(void *arguments, const char *url, int port, tops_err
 }
 
 static void log_problem(const char *client, const char *problem) {
+    flockfile(stderr);
     say(stderr, "%s: %s", client, problem);
+    funlockfile(stderr);
 }
 
 tops_status command_serve(Arena *arena, char **words, tops_error *error) {
@@ -50,7 +54,8 @@ tops_status command_serve(Arena *arena, char **words, tops_error *error) {
                             .on_listening = announce,
                             .on_problem = log_problem,
                             .context = &arguments};
-    int64_t port = 8000, timeout = 30, threads = 1, seed = 0;
+    int64_t port = 8000, timeout = 30, threads = 1, seed = 0, steps = 0, executed = 0, delay = 0;
+    double decay = NAN; // until given
     const Option own[] = {
         {"--host", "ADDRESS", "where to listen (default: 127.0.0.1); any other needs a key",
          .text = &options.host},
@@ -63,6 +68,18 @@ tops_status command_serve(Arena *arena, char **words, tops_error *error) {
          .text = &options.gripper},
         {"--nearest", NULL, "take the nearest task in place of a refusal",
          .flag = &options.takes_nearest},
+        {"--executed", "N", "actions played from each chunk (default: the policy's)",
+         .integer = &executed, .least = 1, .most = MAX_CHUNK_SIZE},
+        {"--ensemble", NULL, "for vla-eval: average the chunks that overlap",
+         .flag = &options.execution.ensemble},
+        {"--decay", "X", "in an ensemble, each chunk weighs exp(-X) times the last (default: 0.01)",
+         .real = &decay, .least = -1000, .most = 1000},
+        {"--delay", "N", "for vla-eval: ticks that a plan may take in the background (default: 0)",
+         .integer = &delay, .most = MAX_CHUNK_SIZE},
+        {"--solver", "schedule|euler|midpoint", "in place of the policy's",
+         .text = &options.solver},
+        {"--steps", "N", "of the solver, in place of the policy's", .integer = &steps, .least = 1,
+         .most = MAX_SOLVER_STEPS},
         {"--seed", "N", "of the source samples (default: 0)", .integer = &seed, .most = MAX_SEED},
         {"--timeout", "SECONDS", "to finish sending a message or reading a reply (default: 30)",
          .integer = &timeout, .least = 1, .most = 86400},
@@ -75,6 +92,8 @@ tops_status command_serve(Arena *arena, char **words, tops_error *error) {
     TRY(parse_arguments(arena, words, &syntax, &arguments, error));
     if (arguments.help)
         return TOPS_OK;
+    if (!isnan(decay) && !options.execution.ensemble)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "--decay needs --ensemble");
 
     static const Module module = {"libtops-serve.so", "serving",
                                   "libwebsockets and msgpack-c (TOPS_SERVE)"};
@@ -85,6 +104,10 @@ tops_status command_serve(Arena *arena, char **words, tops_error *error) {
     options.timeout = (int)timeout;
     options.threads = (int)threads;
     options.seed = seed;
+    options.steps = (int)steps;
+    options.execution.executed = (int)executed;
+    options.execution.delay = (int)delay;
+    options.execution.decay = isnan(decay) ? 0.01 : decay;
     TRY(stop_on_signals(&options.stop, error));
     return serve(&options, error);
 }

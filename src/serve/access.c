@@ -1,7 +1,10 @@
 #include "serve/access.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+
+enum { MAX_API_KEY_BYTES = 256 };
 
 static const Response foreign = {"403 Forbidden", "requests from web pages are refused"};
 static const Response unknown_path = {
@@ -38,6 +41,21 @@ static bool is_foreign(struct lws *socket, const Listener *listener) {
            strcmp(origin.text, own.text) != 0 && strcmp(origin.text, local.text) != 0;
 }
 
+tops_status access_check_key(const char *api_key, tops_error *error) {
+    if (!api_key)
+        return TOPS_OK;
+    size_t size = strlen(api_key);
+    if (size < 1 || size > MAX_API_KEY_BYTES)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "the API key must have from 1 to %d bytes",
+                    MAX_API_KEY_BYTES);
+    for (size_t i = 0; i < size; i++)
+        if (iscntrl((unsigned char)api_key[i]) || (api_key[i] == ' ' && (i == 0 || i == size - 1)))
+            return FAIL(error, TOPS_ERROR_ARGUMENT,
+                        "the API key must not have a space at either end, or a control character "
+                        "such as a Windows line ending: no header can carry it");
+    return TOPS_OK;
+}
+
 static bool holds_key(const char *text, const char *prefix, const char *key) {
     size_t start = strlen(prefix), size = strlen(key);
     return strlen(text) == start + size && strncmp(text, prefix, start) == 0 &&
@@ -47,11 +65,10 @@ static bool holds_key(const char *text, const char *prefix, const char *key) {
 // vla-eval's client cannot set a header, so the key may also come in the address.
 static bool has_key(struct lws *socket, const char *key) {
     Header query;
-    if (lws_hdr_copy_fragment(socket, query.text, sizeof query.text, WSI_TOKEN_HTTP_URI_ARGS, 0) <
-        0)
+    if (lws_get_urlarg_by_name_safe(socket, "api_key=", query.text, sizeof query.text) < 0)
         query.text[0] = '\0';
     return holds_key(header(socket, WSI_TOKEN_HTTP_AUTHORIZATION).text, "Api-Key ", key) ||
-           holds_key(query.text, "api_key=", key);
+           holds_key(query.text, "", key);
 }
 
 Response access_check_upgrade(struct lws *socket, const char *upgrade, const Listener *listener,

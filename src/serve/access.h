@@ -6,7 +6,8 @@
 
 #include <libwebsockets.h>
 
-enum { MAX_API_KEY_BYTES = 256 };
+// Refuses one that no client could send. NULL is no key.
+tops_status access_check_key(const char *api_key, tops_error *error);
 
 typedef struct {
     const char *status; // as in "403 Forbidden"; NULL if there is no objection

@@ -1,5 +1,6 @@
 #include "serve/listener.h"
 
+#include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -37,6 +38,10 @@ static void set_option(int socket, int level, int name, int value) {
     setsockopt(socket, level, name, &value, sizeof value);
 }
 
+static void close_listener(void *listener) {
+    close(((Listener *)listener)->socket);
+}
+
 tops_status listener_open(Arena *arena, const char *host, int port, bool has_key,
                           Listener *listener, tops_error *error) {
     Address address = {0};
@@ -48,6 +53,9 @@ tops_status listener_open(Arena *arena, const char *host, int port, bool has_key
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return FAIL(error, TOPS_ERROR_IO, "cannot open a socket for %s: %m", host);
+    listener->socket = fd;
+    arena_defer(arena, close_listener, listener);
+    TRY(arena_check(arena, error));
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     // Connections inherit these. The kernel's probes find a robot that lost power, and unlike
     // pings they are answered while a client is busy loading its simulator.
@@ -55,20 +63,18 @@ tops_status listener_open(Arena *arena, const char *host, int port, bool has_key
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 60);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 10);
-    tops_status status = TOPS_OK;
     if (bind(fd, &address.any, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
         getsockname(fd, &address.any, &size) != 0)
-        status = FAIL(error, TOPS_ERROR_IO, "cannot listen on %s, port %d: %m", host, port);
+        return FAIL(error, TOPS_ERROR_IO, "cannot listen on %s, port %d: %m", host, port);
     port = ntohs(address.v4.sin_port);
     *listener = (Listener){
         fd, port, arena_format(arena, strchr(host, ':') ? "[%s]:%d" : "%s:%d", host, port)};
-    if (status == TOPS_OK)
-        status = arena_check(arena, error);
-    if (status != TOPS_OK)
-        close(fd);
-    return status;
+    return arena_check(arena, error);
 }
 
 int listener_accept(const Listener *listener) {
-    return accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int socket = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
+        usleep(10000); // the client is still waiting, so the caller would be back at once
+    return socket;
 }

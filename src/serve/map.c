@@ -3,7 +3,9 @@
 
 #include "policy/policy.h"
 
+#include <float.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,12 +54,15 @@ typedef struct {
 
 static tops_status read_rule(json_t *entry, Rule *rule, tops_error *error) {
     *rule = (Rule){0};
-    UNPACK(entry, error, "{s:o, s:o, s?o, s?i}", "to", &rule->to, "from", &rule->from, "columns",
-           &rule->columns, "size", &rule->size);
+    json_t *size = NULL;
+    UNPACK(entry, error, "{s:o, s:o, s?o, s?o}", "to", &rule->to, "from", &rule->from, "columns",
+           &rule->columns, "size", &size);
+    rule->size = (int)MAX(0, MIN(json_integer_value(size), INT_MAX));
     TRY(check_texts(rule->to, "to", error));
     TRY(check_texts(rule->from, "from", error));
-    if ((rule->columns || rule->size) && (!json_is_array(rule->columns) || rule->size < 1))
-        return FAIL(error, TOPS_ERROR_DATA, "\"columns\" (a list) and \"size\" go together");
+    if ((rule->columns || size) && (!json_is_array(rule->columns) || rule->size < 1))
+        return FAIL(error, TOPS_ERROR_DATA,
+                    "\"columns\" (a list) and \"size\" (a whole number) go together");
     for (size_t i = 0; i < json_array_size(rule->columns); i++) {
         json_t *number = json_array_get(rule->columns, i);
         if (!json_is_null(number) && (!json_is_integer(number) || json_integer_value(number) < 0 ||
@@ -115,6 +120,8 @@ static tops_status fit_feed(Arena *arena, const json_t *rules, const json_t *cho
 
 static tops_status fit_feeds(Arena *arena, const json_t *rules, const tops_policy *policy, Map *map,
                              tops_error *error) {
+    if (rules && !json_is_array(rules))
+        return FAIL(error, TOPS_ERROR_DATA, "\"inputs\" must be a list of rules");
     map->feed_count = tops_policy_input_count(policy);
     map->feeds = NEW(arena, Feed, map->feed_count);
     TRY(arena_check(arena, error));
@@ -153,8 +160,8 @@ static const char *declared(const tops_policy *policy, const char *option) {
 
 // A simulator renders upside down. Reversing its rows gives "upright", and turning it by half a
 // turn gives "rotated", which is the mirror image of that.
-static tops_status fit_orientation(const char *name, const tops_policy *policy,
-                                   PictureChange *change, tops_error *error) {
+static tops_status fit_orientation(const char *name, const tops_policy *policy, Flips *flips,
+                                   tops_error *error) {
     Orientation sent, learned = policy->orientation;
     TRY(orientation_named(name, &sent, error));
     if (!name || policy->network.camera_count == 0)
@@ -164,15 +171,15 @@ static tops_status fit_orientation(const char *name, const tops_policy *policy,
                     "the client's pictures are %s, and the policy does not say how its own lie: "
                     "train it with --orientation",
                     name);
-    change->flips_rows = (sent == ORIENTATION_UPSIDE_DOWN) != (learned == ORIENTATION_UPSIDE_DOWN);
-    change->flips_columns = (sent == ORIENTATION_ROTATED) != (learned == ORIENTATION_ROTATED);
+    flips->rows = (sent == ORIENTATION_UPSIDE_DOWN) != (learned == ORIENTATION_UPSIDE_DOWN);
+    flips->columns = (sent == ORIENTATION_ROTATED) != (learned == ORIENTATION_ROTATED);
     return TOPS_OK;
 }
 
 static tops_status read_resize(const char *resize, Map *map, tops_error *error) {
-    map->pictures.is_padded = strcmp(resize, "padded") == 0;
+    map->is_padded = strcmp(resize, "padded") == 0;
     map->is_stretched = strcmp(resize, "stretched") == 0;
-    if (map->pictures.is_padded || map->is_stretched || strcmp(resize, "scaled") == 0)
+    if (map->is_padded || map->is_stretched || strcmp(resize, "scaled") == 0)
         return TOPS_OK;
     return FAIL(error, TOPS_ERROR_DATA, "unknown resize '%s': choose scaled, padded or stretched",
                 resize);
@@ -206,12 +213,13 @@ static tops_status fit_gripper(json_t *client, const char *own, const tops_polic
     if (!client)
         return own ? FAIL(error, TOPS_ERROR_ARGUMENT, "--gripper needs a --map with a \"gripper\"")
                    : TOPS_OK;
-    int i;
+    json_int_t i;
     double open, closed;
-    UNPACK(client, error, "{s:i, s:F, s:F}", "index", &i, "open", &open, "closed", &closed);
-    if (i < 0 || i >= map->action_size || open == closed)
+    if (json_unpack(client, "{s:I, s:F, s:F!}", "index", &i, "open", &open, "closed", &closed) ||
+        i < 0 || i >= map->action_size || open == closed)
         return FAIL(error, TOPS_ERROR_DATA,
-                    "the gripper needs an index from 0 to %d, and two different ends",
+                    "\"gripper\" takes an index from 0 to %d, and two different numbers, \"open\" "
+                    "and \"closed\"",
                     map->action_size - 1);
     double own_open = open, own_closed = closed;
     if (own)
@@ -229,6 +237,16 @@ static tops_status fit_gripper(json_t *client, const char *own, const tops_polic
     return TOPS_OK;
 }
 
+static tops_status check_actions_finite(const Map *map, const Extent *range, tops_error *error) {
+    for (int i = 0; i < map->action_size; i++) {
+        double largest = fmaxf(fabsf(range->low[i]), fabsf(range->high[i]));
+        if (!(largest * fabs(map->scale[i]) + fabs(map->offset[i]) <= FLT_MAX))
+            return FAIL(error, TOPS_ERROR_DATA, "it takes number %d of the action beyond float32",
+                        i);
+    }
+    return TOPS_OK;
+}
+
 static tops_status fit(Arena *arena, json_t *root, const char *own_gripper,
                        const tops_policy *policy, Map *map, tops_error *error) {
     json_t *rules = NULL, *scale = NULL, *offset = NULL, *gripper = NULL;
@@ -240,6 +258,10 @@ static tops_status fit(Arena *arena, json_t *root, const char *own_gripper,
                  .scale = NEW(arena, double, size),
                  .offset = NEW(arena, double, size)};
     TRY(arena_check(arena, error));
+    static const char *const named[] = {"orientation", "resize", "action"};
+    for (int i = 0; i < LENGTH(named); i++)
+        if (json_object_get(root, named[i]) && !json_is_string(json_object_get(root, named[i])))
+            return FAIL(error, TOPS_ERROR_DATA, "\"%s\" must be text", named[i]);
     UNPACK(root, error, "{s?o, s?o, s?s, s?s, s?s, s?o, s?o, s?o, s?o}", "inputs", &rules,
            "instruction", &map->instruction_keys, "orientation", &orientation, "resize", &resize,
            "action", &action, "action_scale", &scale, "action_offset", &offset, "gripper", &gripper,
@@ -249,7 +271,7 @@ static tops_status fit(Arena *arena, json_t *root, const char *own_gripper,
         return FAIL(error, TOPS_ERROR_DATA, "\"observation_params\" must be an object");
     TRY(fit_feeds(arena, rules, policy, map, error));
     TRY(check_cameras_differ(map, error));
-    TRY(fit_orientation(orientation, policy, &map->pictures, error));
+    TRY(fit_orientation(orientation, policy, &map->flips, error));
     TRY(read_resize(resize, map, error));
 
     const char *learned = declared(policy, "action");
@@ -258,7 +280,8 @@ static tops_status fit(Arena *arena, json_t *root, const char *own_gripper,
                     action, learned);
     TRY(read_action_numbers(scale, "action_scale", size, 1, map->scale, error));
     TRY(read_action_numbers(offset, "action_offset", size, 0, map->offset, error));
-    return fit_gripper(gripper, own_gripper, policy, map, error);
+    TRY(fit_gripper(gripper, own_gripper, policy, map, error));
+    return check_actions_finite(map, &policy->envelope.action, error);
 }
 
 tops_status map_open(Arena *arena, const char *name, const char *gripper, const tops_policy *policy,

@@ -1,6 +1,7 @@
 // How a client's observations and actions differ from one policy's. docs/serving.md has the format.
 #pragma once
 
+#include "base/image.h"
 #include "serve/pictures.h"
 
 // Where one of the policy's inputs comes from.
@@ -14,8 +15,8 @@ typedef struct {
 typedef struct {
     Feed *feeds;
     int feed_count;
-    PictureChange pictures;
-    bool is_stretched; // the client's pictures have another aspect ratio, and no padding
+    Flips flips;                  // from the client's pictures to the dataset's
+    bool is_padded, is_stretched; // how the client brought them to another aspect ratio
     const json_t *instruction_keys;
     int action_size;
     double *scale, *offset;           // the client's action is the policy's × scale + offset

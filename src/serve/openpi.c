@@ -19,14 +19,17 @@ static tops_status answer(Session *session, Arena *scratch, const Value *message
                           tops_error *error) {
     const Service *service = session->service;
     double received = clock_seconds();
-    int shape[] = {tops_policy_horizon(service->policy), service->map.action_size};
-    float *chunk = NEW(scratch, float, shape[0] * shape[1]);
-    TRY(arena_check(scratch, error));
-    Observation seen;
-    TRY(translate_observation(scratch, service->policy, &service->map, message, &seen, error));
+    if (service->options->execution.ensemble || service->options->execution.delay)
+        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
+                    "--ensemble and --delay need an observation each tick, and openpi's clients "
+                    "send one a chunk: serve without them, or use /vla-eval");
+    int shape[] = {service->chunk_rows, service->map.action_size};
+    float *chunk = session->actions;
+    Observation *seen = &session->seen;
+    TRY(translate_observation(scratch, service->policy, &service->map, message, seen, error));
     double began = clock_seconds();
-    TRY(tops_runner_predict(session->runner, seen.inputs, service->map.feed_count, seen.instruction,
-                            NULL, chunk, error));
+    TRY(tops_runner_predict(session->runner, seen->inputs, service->map.feed_count,
+                            seen->instruction, NULL, chunk, error));
     double ended = clock_seconds();
     translate_actions(&service->map, shape[0], chunk);
 

@@ -27,15 +27,9 @@ static void remove_padding(View *view, const tops_input *wanted) {
     view->width = width;
 }
 
-static void flip(const uint8_t **first, int64_t count, int64_t *step) {
-    *first += (count - 1) * *step;
-    *step = -*step;
-}
-
 static void copy_row(View view, const uint8_t *pixel, uint8_t *out) {
     if (view.channel_step == 1) {
-        for (int64_t x = 0; x < view.width; x++)
-            memcpy(out + 3 * x, pixel + x * view.column_step, 3);
+        memcpy(out, pixel, 3 * view.width);
         return;
     }
     for (int64_t x = 0; x < view.width; x++)
@@ -43,7 +37,7 @@ static void copy_row(View view, const uint8_t *pixel, uint8_t *out) {
             *out++ = pixel[x * view.column_step + channel * view.channel_step];
 }
 
-tops_status pictures_convert(Arena *arena, const Array *sent, PictureChange change,
+tops_status pictures_convert(Arena *arena, const Array *sent, bool is_padded,
                              const tops_input *wanted, tops_input *input, tops_error *error) {
     if (sent->kind != 'u' || sent->item_size != 1)
         return FAIL(error, TOPS_ERROR_OBSERVATION, "a picture must be uint8 RGB, from 0 to 255");
@@ -54,17 +48,13 @@ tops_status pictures_convert(Arena *arena, const Array *sent, PictureChange chan
         return TOPS_OK;
 
     View view = view_of(sent);
-    if (change.is_padded)
+    if (is_padded)
         remove_padding(&view, wanted);
     size[0] = view.height;
     size[1] = view.width;
     size[2] = 3;
     if (view.height == 0 || view.width == 0)
         return TOPS_OK;
-    if (change.flips_rows)
-        flip(&view.first, view.height, &view.row_step);
-    if (change.flips_columns)
-        flip(&view.first, view.width, &view.column_step);
     int64_t frames = sent->rank == 4 ? sent->shape[0] : 1, row_bytes = 3 * view.width;
     int64_t bytes = frames * view.height * row_bytes;
     if (view.row_step == row_bytes && view.column_step == 3 && bytes == sent->count)

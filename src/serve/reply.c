@@ -12,7 +12,6 @@ static int append(void *context, const char *bytes, size_t size) {
 void reply_begin(Reply *reply) {
     *reply = (Reply){.packer = {reply, append}, .bytes = reply->bytes};
     msgpack_sbuffer_clear(&reply->bytes);
-    append(reply, (char[REPLY_HEADROOM]){0}, REPLY_HEADROOM);
 }
 
 void reply_free(Reply *reply) {

@@ -8,12 +8,10 @@
 
 typedef struct {
     msgpack_packer packer;
-    msgpack_sbuffer bytes; // after REPLY_HEADROOM of them
-    bool is_text;          // and not msgpack
-    bool is_incomplete;    // memory ran out
+    msgpack_sbuffer bytes;
+    bool is_text;       // and not msgpack
+    bool is_incomplete; // memory ran out
 } Reply;
-
-enum { REPLY_HEADROOM = 16 }; // for the frame's header
 
 // Empties it, keeping its memory. A reply starts as zeros, and stays where it is.
 void reply_begin(Reply *reply);

@@ -10,6 +10,7 @@ typedef struct {
     const ServeOptions *options;
     const tops_policy *policy;
     Map map;
+    int chunk_rows;         // that a client which takes whole chunks is sent
     const json_t *metadata; // describes the policy to clients
 } Service;
 
@@ -32,7 +33,10 @@ extern const Protocol openpi_protocol, vla_eval_protocol;
 struct Session {
     const Service *service;
     const Protocol *protocol;
+    Arena arena;
     tops_runner *runner; // which holds this client's history
+    Observation seen;    // in the last message
+    float *actions;      // (H, A)
 
     // The outcome of the last call.
     Reply reply;

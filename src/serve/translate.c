@@ -45,7 +45,7 @@ static tops_status convert(Arena *arena, const Map *map, const Feed *feed, const
     Array array;
     TRY(array_read(arena, value, &array, error));
     return feed->wanted->type == TOPS_UINT8
-               ? pictures_convert(arena, &array, map->pictures, feed->wanted, input, error)
+               ? pictures_convert(arena, &array, map->is_padded, feed->wanted, input, error)
                : convert_state(arena, &array, feed, input, error);
 }
 
@@ -77,8 +77,6 @@ static tops_status read_instruction(Arena *arena, const Map *map, const Value *s
 
 tops_status translate_observation(Arena *arena, const tops_policy *policy, const Map *map,
                                   const Value *sent, Observation *observation, tops_error *error) {
-    observation->inputs = NEW(arena, tops_input, map->feed_count);
-    TRY(arena_check(arena, error));
     for (int i = 0; i < map->feed_count; i++) {
         const Feed *feed = &map->feeds[i];
         const char *key = NULL;

@@ -4,7 +4,7 @@
 #include "serve/map.h"
 
 typedef struct {
-    tops_input *inputs; // one for each of the map's feeds
+    tops_input *inputs; // the caller's, one for each of the map's feeds
     const char *instruction;
 } Observation;
 

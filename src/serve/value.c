@@ -13,14 +13,24 @@ enum { MAX_VALUES = 1 << 18, MAX_NESTING = 64 };
 typedef struct {
     Arena *arena;
     int64_t values; // declared so far
+    Value *spare;   // what is left of the last block
+    int64_t spare_count;
 } Builder;
 
 static int open_container(Builder *builder, ValueKind kind, int64_t count, Value *value) {
     builder->values += count;
     if (builder->values > MAX_VALUES)
         return -1;
-    *value = (Value){kind, .items = NEW(builder->arena, Value, count)};
-    return value->items ? 0 : -1;
+    if (count > builder->spare_count) {
+        builder->spare_count = MAX(count, BLOCK_VALUES);
+        builder->spare = NEW(builder->arena, Value, builder->spare_count);
+        if (!builder->spare)
+            return -1;
+    }
+    *value = (Value){kind, .items = builder->spare};
+    builder->spare += count;
+    builder->spare_count -= count;
+    return 0;
 }
 
 static int set(Value *value, Value to) {
@@ -68,10 +78,10 @@ static int add_pair(Value *map, Value key, Value item) {
 #define msgpack_unpack_user Builder
 #include <msgpack/unpack_template.h>
 
-tops_status value_unpack(Arena *arena, Bytes message, Value *value, tops_error *error) {
+tops_status value_unpack(Arena *arena, Bytes message, Tree *tree, tops_error *error) {
     struct parser_context parser;
     parser_init(&parser);
-    parser.user = (Builder){arena, 0};
+    parser.user = (Builder){arena, 0, tree->first_block, BLOCK_VALUES};
     size_t used = 0;
     int result = message.size ? parser_execute(&parser, message.data, message.size, &used) : 0;
     TRY(arena_check(arena, error));
@@ -83,8 +93,8 @@ tops_status value_unpack(Arena *arena, Bytes message, Value *value, tops_error *
         return FAIL(error, TOPS_ERROR_DATA, "the message is nested over %d deep", MAX_NESTING);
     if (result == 0)
         return FAIL(error, TOPS_ERROR_DATA, "the message is msgpack that is cut short");
-    *value = parser_data(&parser);
-    if (result < 0 || (int64_t)used < message.size || value->kind != VALUE_MAP)
+    tree->root = parser_data(&parser);
+    if (result < 0 || (int64_t)used < message.size || tree->root.kind != VALUE_MAP)
         return FAIL(error, TOPS_ERROR_DATA, "the message is not one msgpack map");
     return TOPS_OK;
 }

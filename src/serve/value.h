@@ -16,7 +16,14 @@ typedef struct Value {
     };
 } Value;
 
-tops_status value_unpack(Arena *arena, Bytes message, Value *value, tops_error *error);
+enum { BLOCK_VALUES = 128 };
+
+typedef struct {
+    Value root;
+    Value first_block[BLOCK_VALUES]; // so that a usual observation allocates none
+} Tree;
+
+tops_status value_unpack(Arena *arena, Bytes message, Tree *tree, tops_error *error);
 
 // These take NULL, and values of any kind.
 bool value_is(const Value *value, ValueKind kind);

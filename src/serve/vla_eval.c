@@ -43,15 +43,14 @@ static tops_status answer_observation(Session *session, Arena *scratch, const Va
                                       tops_error *error) {
     const Service *service = session->service;
     const Value *payload = value_get(message, "payload");
-    float *action = NEW(scratch, float, service->map.action_size);
-    TRY(arena_check(scratch, error));
+    float *action = session->actions;
+    Observation *seen = &session->seen;
     // CALVIN marks each task of a chain in this way.
     const Value *restart = value_get(payload, "episode_restart");
     if (value_is(restart, VALUE_NUMBER) && restart->number != 0)
         tops_runner_reset(session->runner);
-    Observation seen;
-    TRY(translate_observation(scratch, service->policy, &service->map, payload, &seen, error));
-    TRY(tops_runner_step(session->runner, seen.inputs, service->map.feed_count, seen.instruction,
+    TRY(translate_observation(scratch, service->policy, &service->map, payload, seen, error));
+    TRY(tops_runner_step(session->runner, seen->inputs, service->map.feed_count, seen->instruction,
                          action, error));
     translate_actions(&service->map, 1, action);
 

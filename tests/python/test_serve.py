@@ -1,7 +1,9 @@
 """The protocols, through the unmodified openpi and vla-eval clients, and who may connect."""
 
 import asyncio
+import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -15,6 +17,7 @@ import numpy as np
 import pytest
 from command import FAST, TASKS, fails, reaching, run, train, write_tasks
 from openpi_client.action_chunk_broker import ActionChunkBroker
+from openpi_client.msgpack_numpy import packb, unpackb
 from server import serving
 from vla_eval.connection import Connection
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -96,6 +99,62 @@ def test_seed_and_nearest_reach_the_policy(path):
     expected = Policy(path, seed=7, nearest=True).predict(SEEN, "go to the moon")
     with serving(path, "--seed", 7, "--nearest") as server, server.openpi() as client:
         assert_same(client.infer(SEEN | {"prompt": "go to the moon"})["actions"], expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "execution"),
+    [
+        ("--executed 3", {"executed": 3}),
+        ("--executed 2 --ensemble", {"executed": 2, "ensemble": True}),
+        ("--executed 1 --ensemble --decay -2", {"executed": 1, "ensemble": True, "decay": -2}),
+        ("--delay 2", {"delay": 2}),
+    ],
+)
+def test_execution_options_reach_vla_eval(path, options, execution):
+    policy, usual = Policy(path), Policy(path)
+    policy.set_execution(**execution)
+
+    async def converse(connection):
+        seen, differences = dict(SEEN), []
+        for _ in range(20):
+            expected = policy.step(seen, TOWARD)
+            reply = await connection.act(seen | {"task_description": TOWARD})
+            assert_same(reply["actions"], expected)
+            differences.append(abs(expected - usual.step(seen, TOWARD)).max())
+            seen["hand"] = expected
+        assert max(differences) > 0.2
+
+    with serving(path, *options.split()) as server:
+        server.vla_eval(converse)
+
+
+def test_openpi_gets_the_executed_actions_from_the_chosen_solver(path):
+    options = ["--executed", 3, "--solver", "euler", "--steps", 5]
+    with serving(path, *options) as server, server.openpi() as client:
+        metadata = client.get_server_metadata()
+        actions = client.infer(SEEN | {"prompt": TOWARD})["actions"]
+    assert [metadata[key] for key in ("horizon", "executed", "evaluations")] == [3, 3, 5]
+    assert_same(actions, Policy(path, solver="euler", steps=5).predict(SEEN, TOWARD)[:3])
+
+
+def test_openpi_is_not_served_as_if_it_had_an_ensemble(path):
+    with (
+        serving(path, "--ensemble") as server,
+        server.openpi() as client,
+        pytest.raises(RuntimeError, match="an observation each tick"),
+    ):
+        client.infer(SEEN | {"prompt": TOWARD})
+
+
+def test_a_long_reply_arrives_whole(path, tmp_path):
+    params = {"note": "".join(map(str, range(1_000_000)))}  # more than a socket holds
+    (tmp_path / "map.json").write_text(json.dumps({"observation_params": params}))
+
+    async def converse(connection):
+        assert connection.server_info["observation_params"] == params
+
+    with serving(path, "--map", tmp_path / "map.json") as server:
+        server.vla_eval(converse)
 
 
 def test_each_vla_eval_connection_has_its_own_history(path, server):
@@ -188,6 +247,7 @@ def test_a_key_is_asked_of_both_protocols(path):
         with server.openpi(api_key="sesame") as client:
             assert client.infer(SEEN | {"prompt": TOWARD})["actions"].shape == (16, 2)
         server.vla_eval(lambda connection: asyncio.sleep(0), "?api_key=sesame")
+        server.vla_eval(lambda connection: asyncio.sleep(0), "?run=1&api_key=ses%61me")
         assert get(server, "/healthz") == b"OK\n"
         assert "sesam" not in server.log()
 
@@ -198,6 +258,12 @@ def test_what_is_refused_at_the_start(path, server, tmp_path):
 
     assert "needs a key" in refused("--host", "0.0.0.0", "--port", 0, status=2)
     assert "API key must have" in refused("--api-key", "k" * 257, "--port", 0, status=2)
+    for unsendable in "sesame\r", "sesame ", " sesame":
+        assert "API key must not" in refused("--api-key", unsendable, "--port", 0, status=2)
+    assert "from 1 to 16" in refused("--executed", 17, "--port", 0, status=2)
+    assert "delay must be from 0 to 8" in refused("--delay", 9, "--port", 0, status=2)
+    assert "needs --ensemble" in refused("--decay", 1, "--port", 0, status=2)
+    assert "unknown solver" in refused("--solver", "heun", "--port", 0, status=2)
     assert "already in use" in refused("--port", server.port)
     alone = shutil.copy(FAST, tmp_path)
     assert "needs tops built with libwebsockets" in refused("--port", 0, program=alone)
@@ -224,4 +290,19 @@ def test_a_signal_closes_connections_and_ends_cleanly(path, number):
         server.process.send_signal(number)
         with pytest.raises(ConnectionClosed, match="1001"):
             client.recv(30)
+        assert server.process.wait(60) == 0
+
+
+def has_unread_bytes(server, client):
+    ends = f":{server.port:04X} 0100007F:{client.local_address[1]:04X} 01 "
+    return not re.search(ends + r"\w+:0{8} ", Path("/proc/net/tcp").read_text())
+
+
+def test_a_call_under_way_is_answered_before_the_server_stops(path):
+    with serving(path, "--steps", 1000) as server, server.openpi() as client:
+        client._ws.send(packb(SEEN | {"prompt": TOWARD}))
+        while has_unread_bytes(server, client._ws):
+            continue
+        server.process.terminate()
+        assert unpackb(client._ws.recv(60))["actions"].shape == (16, 2)
         assert server.process.wait(60) == 0

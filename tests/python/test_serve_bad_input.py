@@ -1,8 +1,12 @@
 """A malformed, oversized, half-sent or unread message costs only its own connection."""
 
+import os
+import resource
 import socket
 import struct
-from contextlib import contextmanager, suppress
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -14,6 +18,7 @@ from openpi_client.msgpack_numpy import packb, unpackb
 from server import serving
 from vla_eval.protocol.messages import unpack_message
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 from writers import random_episodes, random_frames, write_hdf5
 
@@ -61,6 +66,7 @@ def raw_connection(server):
     """Past the handshake, with nothing that reads for it."""
     with socket.socket() as raw:
         raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         raw.settimeout(30)
         raw.connect(("127.0.0.1", server.port))
         raw.sendall(
@@ -156,15 +162,61 @@ def test_text_is_refused(server):
         ask(server, "{}")
 
 
-def test_an_oversized_message_is_refused_by_its_header(server):
+@pytest.mark.parametrize("size", [LIMIT + 1, 1 << 63, (1 << 64) - 1])
+def test_an_oversized_message_is_refused_by_its_header(server, size):
     with raw_connection(server) as raw:
-        raw.sendall(frame_header(LIMIT + 1) + bytes(100))
+        raw.sendall(frame_header(size) + bytes(100))
         assert b"\x03\xf1the message is over 64 MiB" in raw.recv(200)  # 1009
 
 
 def test_so_is_one_in_fragments(server):
-    with pytest.raises(ConnectionClosed):
+    with pytest.raises(ConnectionClosed, match="1009"):
         ask(server, [bytes(1 << 20)] * 65)
+
+
+def masked(opcode, payload=b"", **flags):
+    return Frame(opcode, payload, **flags).serialize(mask=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_message_may_be_cut_anywhere_and_have_pings_in_it(server, seed):
+    rng = np.random.default_rng(seed)
+    first, second = sorted(rng.integers(0, len(GOOD), 2))
+    sent = (
+        masked(Opcode.BINARY, GOOD[:first], fin=False)
+        + masked(Opcode.PING, b"there?")
+        + masked(Opcode.CONT, GOOD[first:second], fin=False)
+        + masked(Opcode.PONG)
+        + masked(Opcode.CONT, GOOD[second:])
+        + masked(Opcode.CLOSE)
+    )
+    with raw_connection(server) as raw:
+        for part in np.split(np.frombuffer(sent, np.uint8), sorted(rng.integers(0, len(sent), 40))):
+            raw.sendall(part)
+            time.sleep(0.001)  # so that it is read alone
+        heard = read_to_end(raw)
+    assert heard.startswith(b"\x8a\x06there?")
+    assert unpackb(ask(server, GOOD))["actions"].tobytes() in heard
+    assert heard.endswith(b"\x88\x02\x03\xe8")  # 1000
+
+
+BAD_FRAMES = {
+    "not masked": Frame(Opcode.BINARY, GOOD).serialize(mask=False),
+    "compressed": b"\xc2\x80" + bytes(4),
+    "unknown data": b"\x83\x80" + bytes(4),
+    "unknown control": b"\x8b\x80" + bytes(4),
+    "nothing to continue": masked(Opcode.CONT, GOOD),
+    "begun twice": masked(Opcode.BINARY, fin=False) + masked(Opcode.BINARY, GOOD),
+    "ping in parts": b"\x09\x80" + bytes(4),
+    "long ping": b"\x89\xfe\x00\x7e" + bytes(130),
+}
+
+
+@pytest.mark.parametrize("name", BAD_FRAMES)
+def test_a_malformed_frame_is_a_protocol_error(server, name):
+    with raw_connection(server) as raw:
+        raw.sendall(BAD_FRAMES[name])
+        assert read_to_end(raw) == b"\x88\x20\x03\xeaa WebSocket frame is malformed"  # 1002
 
 
 def test_a_half_sent_message_delays_nobody(server, bystander):
@@ -196,7 +248,41 @@ def test_a_stalled_client_is_dropped_and_an_idle_one_is_not(path):
             stalled.sendall(frame_header(len(GOOD)) + GOOD[:100])
             assert b"actions" not in read_to_end(stalled)
         assert "half sent" in server.log()
+        with raw_connection(server) as endless:
+            endless.sendall(masked(Opcode.BINARY, fin=False))
+            with pytest.raises(ConnectionError):  # noqa: PT012
+                for _ in range(100_000):
+                    endless.sendall(masked(Opcode.CONT, fin=False) * 1000)
+        assert idle._ws.ping().wait(30)
         idle.infer(SEEN)
+
+
+def assert_asleep(server):
+    def seconds_used():
+        fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    before = seconds_used()
+    time.sleep(0.5)
+    assert seconds_used() - before < 0.1
+
+
+def test_an_idle_server_sleeps(server, bystander):
+    with raw_connection(server) as prompt, raw_connection(server) as stalled:
+        prompt.sendall(masked(Opcode.PONG) * 10)
+        stalled.sendall(frame_header(len(GOOD)))
+        bystander()
+        assert_asleep(server)
+
+
+def test_so_does_one_that_has_run_out_of_descriptors(path):
+    with serving(path) as server, server.openpi() as client:
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (40, 40))
+        with ExitStack() as stack:
+            for _ in range(60):
+                stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            assert_asleep(server)
+            client.infer(SEEN)
 
 
 def test_a_client_that_never_reads_is_dropped(path):

@@ -70,6 +70,16 @@ def test_libero_through_openpi(tmp_path, orientation, stored, state):
     assert not np.allclose(actions, swapped, **CLOSE)
 
 
+def test_pictures_of_any_size_are_turned_exactly(libero):
+    policy = Policy(libero)
+    with serving(libero, "--map", "libero") as server, server.openpi() as client:
+        for side in 1, 15, policy.config["network"]["image_side"], 101:
+            front, wrist = random_frames(2, side, side, seed=side)
+            seen = {"state": STATE, "agentview_rgb": front, "eye_in_hand_rgb": wrist}
+            actions = client.infer(as_openpi_sends(front, wrist))["actions"]
+            np.testing.assert_allclose(actions, policy.predict(seen), **CLOSE)
+
+
 @pytest.mark.parametrize("image_format", ["png", "raw"])
 def test_libero_through_vla_eval(libero, image_format, monkeypatch):
     monkeypatch.setattr(numpy_codec, "_image_format", image_format)
@@ -192,6 +202,11 @@ def test_stretched_pictures_need_the_map_to_say_so(wide, tmp_path):
         ({"orientaton": "rotated"}, "orientaton"),
         ({"resize": "cropped"}, "unknown resize"),
         ({"action_scale": [1]}, "have 7 numbers"),
+        ({"resize": None}, '"resize" must be text'),
+        ({"inputs": [{"to": ["*"], "from": ["x"], "size": 2.0, "columns": [1]}]}, "whole number"),
+        ({"gripper": {"index": 2**32, "open": 0, "closed": 1}}, "index from 0 to 6"),
+        ({"action_scale": [1e39] * 7}, "beyond float32"),
+        ({"inputs": {"to": ["*"], "from": ["x"]}}, "must be a list of rules"),
         ({"gripper": {"index": 7, "open": 0, "closed": 1}}, "index from 0 to 6"),
         ({"inputs": [{"to": ["*"], "from": "x"}]}, "must be a list"),
         ({"inputs": [{"to": ["*"], "from": ["x"], "size": 2, "columns": [2]}]}, "from 0 to 1"),
