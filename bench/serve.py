@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -35,6 +36,7 @@ type Message = dict[str, Any]
 
 CAMERAS = {"agentview_rgb": "observation/image", "eye_in_hand_rgb": "observation/wrist_image"}
 OPENPI_KEYS = CAMERAS | {"state": "observation/state"}
+TICK_SECONDS = 0.02  # of a control loop at 50 Hz, between which every core falls asleep
 MOST_ADDED_MS, CONNECTIONS, DROPPED_SHARE, MOST_GROWTH = 0.5, 64, 0.01, 0.05
 
 
@@ -125,13 +127,21 @@ class BareClient:
         self.socket.close()
 
 
-def added_ms(ask: Callable[[], Message], seconds: float) -> list[float]:
-    added: list[float] = []
+def time_calls(ask: Callable[[], Message], seconds: float, pause: float = 0) -> list[list[float]]:
+    """For each, in milliseconds: what the round trip added, and what the server calls the policy's.
+
+    Ours counts the C call as the policy's. The peer counts `Policy.predict`, which is that call and
+    its binding, so the comparison leans its way.
+    """
+    times = []
     end = time.perf_counter() + seconds
     while (began := time.perf_counter()) < end:
         reply = ask()
-        added.append(1000 * (time.perf_counter() - began) - reply["policy_timing"]["infer_ms"])
-    return added
+        whole, own = 1000 * (time.perf_counter() - began), reply["policy_timing"]["infer_ms"]
+        times.append([whole - own, own])
+        if pause:
+            time.sleep(pause)
+    return times
 
 
 def time_round_trips(path: Path, seconds: float) -> bool:
@@ -143,24 +153,27 @@ def time_round_trips(path: Path, seconds: float) -> bool:
         "tops --map libero (turns the pictures)": ([*tops, "--map", "libero"], as_libero),
         "Python websockets": ([sys.executable, __file__, "--peer", path], seen),
     }
-    added: dict[tuple[str, str], list[float]] = {}
+    times: dict[tuple[str, str], list[list[float]]] = defaultdict(list)
     with ExitStack() as stack:
         ports = {name: stack.enter_context(running(*servers[name][0]))[0] for name in servers}
         for _ in range(ROUNDS):
             for name, (_, sent) in servers.items():
                 with closing(BareClient(ports[name])) as bare:
-                    times = added_ms(partial(bare.ask, framed(sent)), seconds)
-                added.setdefault(("a bare socket", name), []).extend(times)
+                    ask = partial(bare.ask, framed(sent))
+                    times["a bare socket", name] += time_calls(ask, seconds)
+                    times["a bare socket, 50 Hz", name] += time_calls(ask, seconds, TICK_SECONDS)
                 client = WebsocketClientPolicy("127.0.0.1", ports[name])
-                times = added_ms(partial(client.infer, sent), seconds)
-                added.setdefault(("openpi-client", name), []).extend(times)
+                times["openpi-client", name] += time_calls(partial(client.infer, sent), seconds)
                 client._ws.close()
 
-    print(f"{'Added to the policy, two 224 x 224 pictures':58} {'median ms':>10} {'p99 ms':>10}")
-    for (client, name), times in sorted(added.items()):
-        median, p99 = np.percentile(times, [50, 99])
-        print(f"  {client:15} {name:40} {median:10.3f} {p99:10.3f}")
-    ours, peer = (np.median(added["a bare socket", name]) for name in ("tops", "Python websockets"))
+    print(
+        f"{'Added, in ms, with two 224 x 224 pictures':62} {'median':>7} {'p99':>7} {'policy':>7}"
+    )
+    added = {}
+    for (source, name), rows in sorted(times.items()):
+        (added[source, name], own), (p99, _) = np.percentile(rows, [50, 99], axis=0)
+        print(f"  {source:21} {name:38} {added[source, name]:7.3f} {p99:7.3f} {own:7.3f}")
+    ours, peer = (added["a bare socket", name] for name in ("tops", "Python websockets"))
     met = bool(ours <= min(MOST_ADDED_MS, peer / 2))
     print(f"  from a bare socket, {ours / peer:.2f} of Python's")
     print(f"  target {MOST_ADDED_MS} ms, and half of Python's: {'met' if met else 'MISSED'}")
@@ -212,7 +225,7 @@ def soak(path: Path, requests: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times `tops serve`, and loads it.")
-    parser.add_argument("--seconds", type=float, default=2, help="for each timing; 0 for none")
+    parser.add_argument("--seconds", type=float, default=1.5, help="for each timing; 0 for none")
     parser.add_argument("--requests", type=int, default=100_000, help="0 for none")
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
