@@ -96,4 +96,27 @@ TOPS_API tops_status tops_flow_describe(const tops_flow *flow, int task, tops_fl
 TOPS_API tops_status tops_flow_source_moments(const tops_flow *flow, int task, double *mean,
                                               double *covariance, tops_error *error);
 
+enum { TOPS_FLOW_SPLITS = 20 };
+
+// The risk bound's integral over time: on the straight path, on the fitted one, and at its least.
+typedef struct {
+    double linear, scheduled, optimal;
+} tops_risk;
+
+// docs/method.md defines these. An overlap is NaN if either side has no expansion direction.
+typedef struct {
+    double cost_share;                       // of the expansion directions
+    double isotropic_overlap;                // with those that the Gaussian source would have
+    double split_overlaps[TOPS_FLOW_SPLITS]; // between random halves; NaN without two episodes
+    tops_risk risk, expansion_risk;          // over all directions, and over those that expand
+} tops_flow_diagnostics;
+
+// `chunks` are those that the flow was fitted to. `episodes` is (chunks.count), with any number
+// for each episode, or NULL to leave out the splits, which are most of the work. `loadings` is
+// (size). `threads` 0 means one for each core.
+TOPS_API tops_status tops_flow_diagnose(const tops_flow *flow, int task, tops_samples chunks,
+                                        const int32_t *episodes, uint64_t seed, int threads,
+                                        tops_flow_diagnostics *diagnostics, double *loadings,
+                                        tops_error *error);
+
 #endif

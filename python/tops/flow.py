@@ -5,9 +5,9 @@ import math
 import operator
 import secrets
 from collections.abc import Callable
-from ctypes import c_bool, c_float, c_int, c_int64, c_uint64, c_void_p
+from ctypes import c_bool, c_double, c_float, c_int, c_int64, c_uint64, c_void_p
 from dataclasses import dataclass
-from typing import Any, Self, SupportsIndex
+from typing import Any, NamedTuple, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,6 +43,16 @@ class _Task(ctypes.Structure):  # tops_flow_task
     )
 
 
+class _Diagnostics(ctypes.Structure):  # tops_flow_diagnostics
+    _fields_ = (
+        ("cost_share", c_double),
+        ("isotropic_overlap", c_double),
+        ("split_overlaps", c_double * 20),
+        ("risk", c_double * 3),
+        ("expansion_risk", c_double * 3),
+    )
+
+
 class _Handle(c_void_p):  # tops_flow *
     _free = staticmethod(function("tops_flow_free", None, c_void_p))
 
@@ -60,6 +70,9 @@ _integrate = checked(
 _reverse = checked("tops_reverse", c_int, c_int64, _floats, _Callback, c_void_p, c_int, _floats)
 _describe = checked("tops_flow_describe", _Handle, c_int, c_void_p)
 _source_moments = checked("tops_flow_source_moments", _Handle, c_int, _doubles, _doubles)
+_diagnose = checked(
+    "tops_flow_diagnose", _Handle, c_int, _Samples, c_void_p, c_uint64, c_int, c_void_p, _doubles
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +85,26 @@ class FlowTask:
     spectrum: Floats  # (D,) largest first
     directions: Floats  # (K, D) orthonormal: those with s > 1, in the order of the spectrum
     rho: Floats  # (K,)
+
+
+class Risk(NamedTuple):
+    """The risk bound's integral over time."""
+
+    linear: float  # on the straight path
+    scheduled: float  # on the fitted one
+    optimal: float  # the least of any schedule
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """Of one task. An overlap is NaN if either side has no expansion direction."""
+
+    cost_share: float  # of the expansion directions
+    loadings: NDArray[np.float64]  # shaped like a chunk
+    isotropic_overlap: float  # with the directions that the Gaussian source would have
+    split_overlaps: NDArray[np.float64]  # (20,) between random halves; NaN without two episodes
+    risk: Risk  # over all directions
+    expansion_risk: Risk
 
 
 class Flow:
@@ -155,7 +188,7 @@ class Flow:
         self, x0: ArrayLike, x1: ArrayLike, t: ArrayLike, tasks: ArrayLike
     ) -> tuple[Floats, Floats]:
         """The points x_t between `x0` and `x1`, and the velocity targets u_t there."""
-        x0, tasks = self._starts(x0, tasks)
+        x0, tasks = self._with_tasks(x0, tasks, "x0")
         x1 = _chunks(x1, "x1", like=self._chunk_shape)
         if len(x1) != len(x0):
             raise Error(f"x0 has {len(x0)} chunks, but x1 has {len(x1)}")
@@ -174,7 +207,7 @@ class Flow:
         solver: str = "schedule",
     ) -> Floats:
         """Follows `velocity(x, t)` from t = 0 to 1, with "schedule", "euler" or "midpoint"."""
-        x0, tasks = self._starts(x0, tasks)
+        x0, tasks = self._with_tasks(x0, tasks, "x0")
         x1 = np.empty_like(x0)
         method = solver_number(solver), _integer(steps, "steps")
         with _Field(velocity, x0.shape) as field:
@@ -204,9 +237,49 @@ class Flow:
         _source_moments(self._handle, _integer(task, "task"), mean, covariance)
         return mean, covariance
 
-    def _starts(self, x0: ArrayLike, tasks: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:
-        x0 = _chunks(x0, "x0", like=self._chunk_shape)
-        return x0, _per_row(_task_numbers(tasks, "tasks"), len(x0), "tasks")
+    def diagnose(
+        self,
+        task: int,
+        actions: ArrayLike,
+        tasks: ArrayLike,
+        episodes: ArrayLike | None = None,
+        *,
+        seed: int = 0,
+        threads: int = 0,
+    ) -> Diagnostics:
+        """The method's diagnostics for one task. `actions` and `tasks` are those of the fit.
+
+        `episodes` numbers each chunk's episode. Only the splits need it, and they are most of
+        the work.
+        """
+        actions, tasks = self._with_tasks(actions, tasks, "actions")
+        episodes = _task_numbers(0 if episodes is None else episodes, "episodes")
+        episodes = _per_row(episodes, len(actions), "episodes")
+        found, loadings = _Diagnostics(), np.empty(self._chunk_shape)
+        _diagnose(
+            self._handle,
+            _integer(task, "task"),
+            _Samples(len(actions), actions.ctypes.data, tasks.ctypes.data),
+            episodes.ctypes.data,
+            _seed(seed),
+            _integer(threads, "threads"),
+            ctypes.byref(found),
+            loadings,
+        )
+        return Diagnostics(
+            found.cost_share,
+            loadings,
+            found.isotropic_overlap,
+            np.array(found.split_overlaps),
+            Risk(*found.risk),
+            Risk(*found.expansion_risk),
+        )
+
+    def _with_tasks(
+        self, chunks: ArrayLike, tasks: ArrayLike, name: str
+    ) -> tuple[Floats, NDArray[np.int32]]:
+        chunks = _chunks(chunks, name, like=self._chunk_shape)
+        return chunks, _per_row(_task_numbers(tasks, "tasks"), len(chunks), "tasks")
 
 
 def reverse(velocity: Velocity, x1: ArrayLike, steps: int = 10) -> Floats:

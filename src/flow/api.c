@@ -1,5 +1,6 @@
 // <tops/flow.h>: the checks and the allocations that the rest of this folder leaves to its callers.
 #include "base/threads.h"
+#include "flow/diagnostics.h"
 #include "flow/entry.h"
 
 #include <inttypes.h>
@@ -56,11 +57,14 @@ static tops_status index_rows(Arena *arena, tops_samples samples, int size, cons
                               FlowSamples *indexed, tops_error *error) {
     TRY(check_array(samples.values, samples.count, name, error));
     TRY(check_array(samples.tasks, samples.count, "tasks", error));
-    const float **rows = NEW(arena, const float *, samples.count);
-    TRY(arena_check(arena, error));
-    for (int64_t n = 0; n < samples.count; n++)
-        rows[n] = samples.values + n * size;
-    *indexed = (FlowSamples){samples.count, rows, samples.tasks};
+    return flow_samples(arena, samples, size, indexed, error);
+}
+
+static tops_status choose_threads(int *threads, tops_error *error) {
+    if (*threads < 0 || *threads > MAX_THREADS)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "threads must be 0 to %d, not %d", MAX_THREADS,
+                    *threads);
+    *threads = *threads ? *threads : cores_available();
     return TOPS_OK;
 }
 
@@ -70,9 +74,7 @@ tops_status tops_flow_fit(int size, int task_count, tops_samples chunks,
     TRY(check_given(flow, "flow", error));
     *flow = NULL;
     TRY(flow_check_limits(size, task_count, error));
-    if (threads < 0 || threads > MAX_THREADS)
-        return FAIL(error, TOPS_ERROR_ARGUMENT, "threads must be 0 to %d, not %d", MAX_THREADS,
-                    threads);
+    TRY(choose_threads(&threads, error));
     SCOPED_ARENA(scratch);
     FlowSamples targets, bank;
     TRY(index_rows(&scratch, chunks, size, "chunks", &targets, error));
@@ -81,8 +83,7 @@ tops_status tops_flow_fit(int size, int task_count, tops_samples chunks,
     SCOPED_ARENA(arena);
     tops_flow *fitted = NEW(&arena, tops_flow, 1);
     TRY(arena_check(&arena, error));
-    TRY(flow_fit(&arena, size, task_count, targets, bank, seed,
-                 threads ? threads : cores_available(), &fitted->flow, error));
+    TRY(flow_fit(&arena, size, task_count, targets, bank, seed, threads, &fitted->flow, error));
     fitted->arena = arena;
     arena = (Arena){0};
     *flow = fitted;
@@ -212,5 +213,27 @@ tops_status tops_flow_source_moments(const tops_flow *flow, int task, double *me
     TRY(check_given(mean, "mean", error));
     TRY(check_given(covariance, "covariance", error));
     source_moments(&flow_entry(flow->flow, task)->source, flow->flow->size, mean, covariance);
+    return TOPS_OK;
+}
+
+tops_status tops_flow_diagnose(const tops_flow *flow, int task, tops_samples chunks,
+                               const int32_t *episodes, uint64_t seed, int threads,
+                               tops_flow_diagnostics *diagnostics, double *loadings,
+                               tops_error *error) {
+    TRY(check_tasks(flow, &task, 1, error));
+    int size = flow->flow->size;
+    TRY(check_chunks(chunks.values, chunks.count, size, "chunks", error));
+    TRY(check_given(diagnostics, "diagnostics", error));
+    TRY(check_given(loadings, "loadings", error));
+    TRY(choose_threads(&threads, error));
+    if (chunks.count == 0)
+        return FAIL(error, TOPS_ERROR_ARGUMENT, "there are no chunks to diagnose");
+    SCOPED_ARENA(scratch);
+    Evidence evidence = {.episodes = episodes};
+    Diagnosis diagnosis;
+    TRY(index_rows(&scratch, chunks, size, "chunks", &evidence.chunks, error));
+    TRY(flow_diagnose(&scratch, flow->flow, task, evidence, seed, threads, &diagnosis, error));
+    *diagnostics = diagnosis.figures;
+    memcpy(loadings, diagnosis.loadings, size * sizeof *loadings);
     return TOPS_OK;
 }

@@ -10,6 +10,16 @@ tops_status flow_check_limits(int size, int task_count, tops_error *error) {
     return TOPS_OK;
 }
 
+tops_status flow_samples(Arena *arena, tops_samples dense, int size, FlowSamples *samples,
+                         tops_error *error) {
+    const float **rows = NEW(arena, const float *, dense.count);
+    TRY(arena_check(arena, error));
+    for (int64_t n = 0; n < dense.count; n++)
+        rows[n] = dense.values + n * size;
+    *samples = (FlowSamples){dense.count, rows, dense.tasks};
+    return TOPS_OK;
+}
+
 tops_status flow_new(Arena *arena, int size, int task_count, int entry_count, Flow **flow,
                      tops_error *error) {
     *flow = NEW(arena, Flow, 1);

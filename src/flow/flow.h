@@ -19,6 +19,10 @@ typedef struct {
     const int32_t *tasks;     // (count), each in [0, task_count)
 } FlowSamples;
 
+// Points at rows that lie one after another.
+tops_status flow_samples(Arena *arena, tops_samples dense, int size, FlowSamples *samples,
+                         tops_error *error);
+
 // Standard flow matching: the Gaussian source and the linear path, for every task.
 tops_status flow_standard(Arena *arena, int size, int task_count, const Flow **flow,
                           tops_error *error);

@@ -59,8 +59,8 @@ static const float *narrow(Arena *arena, const double *values, int count) {
     return narrowed;
 }
 
-tops_status schedule_fit(Arena *arena, const Source *source, Rows chunks, Schedule *schedule,
-                         tops_error *error) {
+static tops_status fit(Arena *arena, const Source *source, Rows chunks, bool whole,
+                       Schedule *schedule, tops_error *error) {
     int size = chunks.size;
     SCOPED_ARENA(scratch);
     double *cs = NEW(&scratch, double, (size * size)),
@@ -81,8 +81,18 @@ tops_status schedule_fit(Arena *arena, const Source *source, Rows chunks, Schedu
         expansions++;
     *schedule = (Schedule){.expansions = expansions,
                            .spectrum = narrow(arena, values, size),
-                           .directions = narrow(arena, cs, expansions * size)};
+                           .directions = narrow(arena, cs, (whole ? size : expansions) * size)};
     return arena_check(arena, error);
+}
+
+tops_status schedule_fit(Arena *arena, const Source *source, Rows chunks, Schedule *schedule,
+                         tops_error *error) {
+    return fit(arena, source, chunks, false, schedule, error);
+}
+
+tops_status schedule_fit_whole(Arena *arena, const Source *source, Rows chunks, Schedule *schedule,
+                               tops_error *error) {
+    return fit(arena, source, chunks, true, schedule, error);
 }
 
 static int compare_doubles(const void *a, const void *b) {

@@ -15,6 +15,11 @@ tops_status schedule_linear(Arena *arena, int size, Schedule *schedule, tops_err
 // Finds the spectrum and the directions. ρ has to wait for γ, which depends on every task.
 tops_status schedule_fit(Arena *arena, const Source *source, Rows chunks, Schedule *schedule,
                          tops_error *error);
+
+// The same, but `directions` is (size, size): those that do not expand follow those that do.
+tops_status schedule_fit_whole(Arena *arena, const Source *source, Rows chunks, Schedule *schedule,
+                               tops_error *error);
+
 tops_status schedule_gamma(const Schedule *const *schedules, int count, double *gamma,
                            tops_error *error);
 tops_status schedule_set_rho(Arena *arena, Schedule *schedule, double gamma, tops_error *error);

@@ -98,6 +98,21 @@ void source_moments(const Source *source, int size, double *mean, double *covari
     }
 }
 
+double source_variance_along(const Source *source, int size, const float *direction) {
+    double places[SOURCE_COMPONENTS], mean = 0, variance = 0;
+    for (int m = 0; m < source->components; m++) {
+        places[m] = dot(size, source->means + m * size, direction);
+        mean += source->weights[m] * places[m];
+    }
+    for (int m = 0; m < source->components; m++) {
+        double own = pow(source->deviations[m], 2) + pow(places[m] - mean, 2);
+        for (int j = 0; j < source->rank; j++)
+            own += pow(dot(size, source->factors + (m * source->rank + j) * size, direction), 2);
+        variance += source->weights[m] * own;
+    }
+    return variance;
+}
+
 void source_sample(const Source *source, int size, Rng *rng, float *x0) {
     int m = source_component(source, rng);
     const float *mean = source->means + m * size;

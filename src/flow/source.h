@@ -21,6 +21,9 @@ tops_status source_fit(Arena *arena, Rows bank, Rng rng, Source *source, tops_er
 // `mean` is (size) and `covariance` is (size, size).
 void source_moments(const Source *source, int size, double *mean, double *covariance);
 
+// rᵀ Cs r, for a direction r of unit length.
+double source_variance_along(const Source *source, int size, const float *direction);
+
 PORTABLE int source_component(const Source *source, Rng *rng) {
     int m = 0;
     double remaining = rng_uniform(rng);

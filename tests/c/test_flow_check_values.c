@@ -1,4 +1,5 @@
 // The worked values of docs/method.md, on a plane whose y axis has a chosen ρ.
+#include "flow/diagnostics.h"
 #include "flow/entry.h"
 
 #include <cmocka.h>
@@ -83,6 +84,16 @@ static void an_expansion_of_three_lowers_the_risk_bound(void **state) {
     assert_float_equal(1 - risks[1] / risks[0], 0.103, 5e-4);
     for (int k = 0; k < 2; k++)
         assert_float_equal(1 - roots[k] * roots[k] / risks[0], 0.121, 5e-4);
+
+    // The diagnostics, which take no such sums, must agree with them.
+    flows[1]->entries->schedule.spectrum = &s;
+    Diagnosis diagnosis;
+    assert_int_equal(flow_diagnose(&arena, flows[1], 0, (Evidence){0}, 0, 1, &diagnosis, NULL),
+                     TOPS_OK);
+    tops_risk risk = diagnosis.figures.expansion_risk;
+    assert_float_equal(risk.linear, 0.3 * 0.3 * risks[0], 1e-4);
+    assert_float_equal(1 - risk.scheduled / risk.linear, 0.103, 5e-4);
+    assert_float_equal(1 - risk.optimal / risk.linear, 0.121, 5e-4);
 }
 
 // The toy: from N(0, 0.3² I) to an equal mixture at (0, ±2) with a deviation of 0.15.
