@@ -1,5 +1,6 @@
 #include "train/bank.h"
 
+#include "base/json.h"
 #include "train/batch.h"
 #include "train/run.h"
 
@@ -61,7 +62,28 @@ tops_status bank_advance(Bank *bank, tops_error *error) {
     return TOPS_OK;
 }
 
-tops_status bank_fit(const Bank *bank, Trainer *trainer, tops_error *error) {
+// With the names that a policy has, under the same keys, since the run may never get one.
+static tops_status save_chunks(const Trainer *trainer, const Sample *samples, tops_samples chunks,
+                               const char *path, tops_error *error) {
+    SCOPED_ARENA(scratch);
+    const Demos *demos = &trainer->lesson->demos;
+    int32_t *episodes = NEW(&scratch, int32_t, chunks.count);
+    for (int64_t i = 0; episodes && i < chunks.count; i++)
+        episodes[i] = (int32_t)(samples[i].demo - demos->demos);
+    json_t *names =
+        json_fields({"tasks", json_texts(demos->tasks, demos->task_count)},
+                    {"action_names", json_texts(demos->action.names, demos->action.size)});
+    TensorFile file = {&scratch, .config = arena_json(&scratch, names)};
+    tensors_add(&file, "chunks", TENSOR_F32, SHAPE(chunks.count, chunk_size(&trainer->network)),
+                chunks.values);
+    tensors_add(&file, "tasks", TENSOR_I32, SHAPE(chunks.count), chunks.tasks);
+    tensors_add(&file, "episodes", TENSOR_I32, SHAPE(chunks.count), episodes);
+    coding_save(&trainer->coding, &file);
+    return tensors_save(&file, CHUNKS_FORMAT, path, error);
+}
+
+tops_status bank_fit(const Bank *bank, Trainer *trainer, const char *chunks_path,
+                     tops_error *error) {
     // Every chunk counts towards the covariance, unless they would take more memory than this.
     enum { MOST_NUMBERS = 1 << 23 };
     SCOPED_ARENA(scratch);
@@ -74,6 +96,8 @@ tops_status bank_fit(const Bank *bank, Trainer *trainer, tops_error *error) {
     Rng rng = recipe_rng(&lesson->recipe, RANDOM_FIT);
     TRY(samples_spread(&scratch, &lesson->demos, wanted, &samples, &count, error));
     TRY(batch_chunks(trainer, &scratch, samples, count, &values, &chunks, error));
+    TRY(save_chunks(trainer, samples, (tops_samples){count, values, chunks.tasks}, chunks_path,
+                    error));
     const Flow *flow;
     TRY(flow_fit(trainer->arena, size, tasks, chunks, bank->images, rng_bits(&rng),
                  lesson->device.threads, &flow, error));
@@ -88,5 +112,5 @@ tops_status bank_save(const Bank *bank, const char *path, tops_error *error) {
     TensorFile file = {&scratch, .config = arena_json(&scratch, json_object())};
     tensors_add(&file, "images", TENSOR_F32, SHAPE(count, size), bank->values);
     tensors_add(&file, "tasks", TENSOR_I32, SHAPE(count), bank->images.tasks);
-    return tensors_save(&file, (FileFormat){"tops-bank", RUN_VERSION}, path, error);
+    return tensors_save(&file, BANK_FORMAT, path, error);
 }

@@ -26,5 +26,7 @@ tops_status bank_advance(Bank *bank, tops_error *error);
 // Kept for diagnostics: nothing else can recover the warm-up's view once training has gone on.
 tops_status bank_save(const Bank *bank, const char *path, tops_error *error);
 
-// Fits the trainer's flow to the reverse images and the demonstrations' chunks.
-tops_status bank_fit(const Bank *bank, Trainer *trainer, tops_error *error);
+// Fits the trainer's flow to the reverse images and the demonstrations' chunks. Those are saved
+// too, so that the diagnostics need no dataset.
+tops_status bank_fit(const Bank *bank, Trainer *trainer, const char *chunks_path,
+                     tops_error *error);

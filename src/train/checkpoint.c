@@ -63,11 +63,7 @@ tops_status checkpoint_restore_flow(const TensorFile *file, Trainer *trainer, to
     return trainer_set_flow(trainer, flow, error);
 }
 
-static tops_status restore(const TensorFile *file, Trainer *trainer, Position *position,
-                           tops_error *error) {
-    TRY(position_from_json(file->config, position, error));
-    if (!trainer)
-        return TOPS_OK;
+static tops_status restore(const TensorFile *file, Trainer *trainer, tops_error *error) {
     Matrix state = trainer->learner.state;
     const float *values;
     TRY(tensors_floats(file, "learner", SHAPE(state.rows, state.cols), &values, error));
@@ -75,11 +71,19 @@ static tops_status restore(const TensorFile *file, Trainer *trainer, Position *p
     return checkpoint_restore_flow(file, trainer, error);
 }
 
+tops_status checkpoint_open(Arena *arena, const Run *run, TensorFile *file, Position *position,
+                            tops_error *error) {
+    TRY(tensors_open(arena, CHECKPOINT_FORMAT, run->checkpoint, file, error));
+    return error_context(position_from_json(file->config, position, error), error, "cannot load %s",
+                         run->checkpoint);
+}
+
 tops_status checkpoint_load(const Run *run, Trainer *trainer, Position *position,
                             tops_error *error) {
     SCOPED_ARENA(scratch);
     TensorFile file;
-    TRY(tensors_open(&scratch, CHECKPOINT_FORMAT, run->checkpoint, &file, error));
-    return error_context(restore(&file, trainer, position, error), error, "cannot load %s",
-                         run->checkpoint);
+    TRY(checkpoint_open(&scratch, run, &file, position, error));
+    if (!trainer)
+        return TOPS_OK;
+    return error_context(restore(&file, trainer, error), error, "cannot load %s", run->checkpoint);
 }

@@ -25,6 +25,10 @@ tops_status checkpoint_save(const Run *run, const Trainer *trainer, const Positi
 // Gives the trainer the flow that the tensors hold.
 tops_status checkpoint_restore_flow(const TensorFile *file, Trainer *trainer, tops_error *error);
 
+// The file stays open as long as the arena.
+tops_status checkpoint_open(Arena *arena, const Run *run, TensorFile *file, Position *position,
+                            tops_error *error);
+
 // With no trainer, it reads only the position.
 tops_status checkpoint_load(const Run *run, Trainer *trainer, Position *position,
                             tops_error *error);

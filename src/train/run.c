@@ -20,6 +20,7 @@ tops_status run_name(Arena *arena, const char *folder, Run *run, tops_error *err
         .config = arena_format(arena, "%s/config.json", folder),
         .checkpoint = arena_format(arena, "%s/checkpoint.safetensors", folder),
         .bank = arena_format(arena, "%s/bank.safetensors", folder),
+        .chunks = arena_format(arena, "%s/chunks.safetensors", folder),
         .metrics = arena_format(arena, "%s/metrics.jsonl", folder),
         .policy = arena_format(arena, "%s/policy.safetensors", folder),
         .evaluations = arena_format(arena, "%s/evaluations", folder),
@@ -92,7 +93,7 @@ static tops_status check_same_settings(const Run *run, json_t *settings, tops_er
 
 static tops_status begin(const Run *run, json_t *settings, const char *const *datasets,
                          int dataset_count, tops_error *error) {
-    const char *ours[] = {run->checkpoint, run->bank, run->metrics, run->policy};
+    const char *ours[] = {run->checkpoint, run->bank, run->chunks, run->metrics, run->policy};
     for (int i = 0; i < LENGTH(ours); i++)
         if (file_exists(ours[i]))
             return FAIL(error, TOPS_ERROR_DATA,

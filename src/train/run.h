@@ -1,12 +1,15 @@
 // A run's folder. See docs/training.md for its files.
 #pragma once
 
-#include "base/arena.h"
+#include "base/safetensors.h"
 
 enum { RUN_VERSION = 1 };
 
+#define BANK_FORMAT ((FileFormat){"tops-bank", RUN_VERSION})
+#define CHUNKS_FORMAT ((FileFormat){"tops-chunks", 1})
+
 typedef struct {
-    const char *folder, *config, *checkpoint, *bank, *metrics, *policy, *evaluations; // paths
+    const char *folder, *config, *checkpoint, *bank, *chunks, *metrics, *policy, *evaluations; // paths
     int metrics_file;
     int64_t metrics_bytes;
 } Run;

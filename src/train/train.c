@@ -197,7 +197,7 @@ static tops_status fit(Job *job, const Bank *bank, tops_error *error) {
     int tasks = trainer->network.task_count, pooled = 0;
     TRY(keep_bank(job, bank, error));
     report(job, STAGE_FIT, 0);
-    TRY(bank_fit(bank, trainer, error));
+    TRY(bank_fit(bank, trainer, job->run.chunks, error));
     double expansions = 0;
     for (int task = 0; task < tasks; task++) {
         expansions += flow_task(trainer->flow, task).expansions;
