@@ -6,4 +6,4 @@
 typedef tops_status Command(Arena *arena, char **words, tops_error *error);
 
 Command command_inspect, command_train, command_predict, command_select, command_bench;
-Command command_serve, command_record, command_eval, command_demo;
+Command command_serve, command_record, command_eval, command_report, command_demo;

@@ -22,6 +22,7 @@ static const struct {
     {"serve", "answer openpi and vla-eval clients over WebSocket", command_serve},
     {"record", "record demonstrations on the tabletop", command_record},
     {"eval", "run a policy on the tabletop, and count its successes", command_eval},
+    {"report", "draw runs on one HTML page", command_report},
     {"bench", "time policy calls and training on this machine", command_bench},
 };
 
