@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import tops
 from tops._library import SOLVERS
 from tops.eval.evaluation import Evaluation, policy_loader, sampler_settings
 from tops.eval.journal import Journal, fingerprint
+from tops.eval.keeper import Film, Keeper
 from tops.eval.libero import command as libero
+from tops.eval.libero.video import video_name
 from tops.eval.metaworld import MetaWorld
 from tops.eval.options import Parser, UsageError, choose_tasks, count, seed
 from tops.eval.policy import check_fit
@@ -25,6 +28,21 @@ from tops.eval.simulator import Episode, Purpose, Simulator
 from tops.eval.summary import Figures, summarise, table
 
 SIMULATORS: dict[str, type[Simulator]] = {PushT.name: PushT, MetaWorld.name: MetaWorld}
+
+_TITLES = {PushT.name: "Push-T", MetaWorld.name: "Meta-World", "libero": "LIBERO {suite}"}
+
+# What a title says of each option that is not at its default.
+_TITLE_PARTS = {
+    "tasks": "chosen tasks",
+    "wordings": "reworded by {.name}",
+    "starts": "{} starts",
+    "max_steps": "at most {} steps",
+    "solver": "{} solver",
+    "steps": "solver steps {}",
+    "executed": "{} actions a chunk",
+    "nearest": "no refusals",
+    "seed": "seed {}",
+}
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -69,7 +87,14 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         for action in only_libero:
             if getattr(options, action.dest) != action.default:
                 raise UsageError(f"{action.option_strings[0]} is only for libero")
+    options.title = _title(parser, vars(options))
     return options
+
+
+def _title(parser: Parser, options: dict[str, Any]) -> str:
+    changed = [name for name in _TITLE_PARTS if options[name] != parser.get_default(name)]
+    parts = ", ".join(_TITLE_PARTS[name].format(options[name]) for name in changed)
+    return _TITLES[options["simulator"]].format(**options) + (f": {parts}" if parts else "")
 
 
 def _prepare_on_state(options: argparse.Namespace) -> Evaluation:
@@ -91,9 +116,10 @@ def _evaluate(options: argparse.Namespace) -> Figures:
         for task in evaluation.tasks
         for number in range(options.episodes)
     ]
-    journal = Journal()
-    if options.results:
+    journal, keeper, files = Journal(), Keeper.of(options.policy), {}
+    if options.results or keeper:
         files = {name: fingerprint(Path(path)) for name, path in evaluation.files.items()}
+    if options.results:
         journal.keep_in(options.results, settings | files)
     left = [episode for episode in episodes if episode not in journal]
     played = with_progress(play_all(evaluation.make_player, left, options.workers), len(left))
@@ -102,7 +128,30 @@ def _evaluate(options: argparse.Namespace) -> Figures:
     outcomes = [journal[episode] for episode in episodes]
     cost = fmean(outcome.cpu_seconds for outcome in outcomes)
     print(f"{cost:.2f} CPU seconds an episode", file=sys.stderr)
-    return settings | summarise(outcomes, evaluation.has_score)
+    results = settings | summarise(outcomes, evaluation.has_score)
+    if keeper:
+        extent = {"tasks": sorted(evaluation.tasks), "episodes": options.episodes}
+        films = _films(episodes, journal, set(left), options.videos)
+        try:
+            path = keeper.keep(results, options.title, settings | files | extent, films)
+            print(f"kept for tops report in {path}", file=sys.stderr)
+        except OSError as error:  # the results are still good
+            print(f"warning: not kept for tops report: {error}", file=sys.stderr)
+    return results
+
+
+def _films(
+    episodes: Sequence[Episode], journal: Journal, played: set[Episode], folder: Path | None
+) -> list[Film]:
+    """Each task's first episode, then each one's second."""
+    return [
+        Film(
+            journal[episode],
+            (folder or Path()) / video_name(episode, journal[episode]),
+            is_new=folder is not None and episode in played,
+        )
+        for episode in sorted(episodes, key=lambda episode: episode.number)
+    ]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from tops.eval.libero.cameras import FRONT, WRIST, Picture
 from tops.eval.libero.local import LocalActor
 from tops.eval.libero.remote import RemoteActor
-from tops.eval.libero.video import write_video
+from tops.eval.libero.video import video_name, write_video
 from tops.eval.libero.world import FPS, World
 from tops.eval.rollout import Outcome, run_episode
 from tops.eval.simulator import Episode, Step, Vector
@@ -56,8 +56,7 @@ class LiberoPlayer:
             outcome = run_episode(episode.task, text, first, act, step, rules.max_steps)
         if rules.videos:
             film()
-            name = f"{episode.task}-{episode.number:02}-{outcome.ending.name.lower()}.mp4"
-            write_video(rules.videos / name, frames, FPS / _VIDEO_STRIDE)
+            write_video(rules.videos / video_name(episode, outcome), frames, FPS / _VIDEO_STRIDE)
         return outcome
 
     def _world_for(self, task: str) -> World:

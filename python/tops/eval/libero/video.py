@@ -7,6 +7,12 @@ from pathlib import Path
 
 from tops import Error
 from tops.eval.libero.cameras import Picture
+from tops.eval.rollout import Outcome
+from tops.eval.simulator import Episode
+
+
+def video_name(episode: Episode, outcome: Outcome) -> str:
+    return f"{episode.task}-{episode.number:02}-{outcome.ending.name.lower()}.mp4"
 
 
 def find_ffmpeg() -> str:
