@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/threads.h"
+#include "report/report.h"
 #include "text/encoder.h"
 
 #include <string.h>
@@ -62,7 +63,7 @@ static tops_status learn(const Demonstration *demo, tops_error *error) {
 
 static tops_status evaluate(Arena *arena, const Demonstration *demo, bool swaps, json_t **results,
                             tops_error *error) {
-    EvalOptions options = {demo->run.policy,    .swaps = swaps,   .episodes = demo->rollouts,
+    EvalOptions options = {demo->run.policy,   .swaps = swaps,   .episodes = demo->rollouts,
                            .seed = demo->seed, .videos = !swaps, .threads = demo->device.threads};
     Evaluation evaluation;
     const char *path;
@@ -83,8 +84,10 @@ static tops_status perform(Arena *arena, const Demonstration *demo, bool as_json
     heading(4, "The control: the same layouts, with another task's instruction (tops eval --swap)");
     TRY(evaluate(arena, demo, true, &swapped, error));
     heading(5, "Writing the report (tops report)");
+    TRY(report_write(&demo->run.folder, 1, demo->report, demo->device.threads, error));
     say(stderr, "Open it in a browser. Then give an instruction of your own:");
-    say(stderr, "    ./run tops eval %s --instruction \"pull the top drawer out\"", demo->run.folder);
+    say(stderr, "    ./run tops eval %s --instruction \"pull the top drawer out\"",
+        demo->run.folder);
     say(stderr, "%s", "");
     return print_result(
         json_fields({"success", json_incref(json_object_get(results, "success"))},
@@ -92,7 +95,8 @@ static tops_status perform(Arena *arena, const Demonstration *demo, bool as_json
                     {"episodes", json_incref(json_object_get(results, "episodes"))},
                     {"swapped_success", json_incref(json_object_get(swapped, "success"))},
                     {"seconds", json_real(clock_seconds() - began)},
-                    {"policy", json_string(demo->run.policy)}, {"report", json_string(demo->report)}),
+                    {"policy", json_string(demo->run.policy)},
+                    {"report", json_string(demo->report)}),
         as_json, error);
 }
 
@@ -105,8 +109,8 @@ tops_status command_demo(Arena *arena, char **words, tops_error *error) {
          .flag = &demo.cameras},
         {"--minutes", "M", "of training (default: 1.5, or 10 with cameras)", .real = &demo.minutes,
          .least = 0.001, .most = 1e6},
-        {"--episodes", "N", "demonstrations a task (default: 250, or 100 with cameras)", .integer = &demo.episodes,
-         .least = 1, .most = MOST_EPISODES},
+        {"--episodes", "N", "demonstrations a task (default: 250, or 100 with cameras)",
+         .integer = &demo.episodes, .least = 1, .most = MOST_EPISODES},
         {"--rollouts", "N", "evaluations a task (default: 20)", .integer = &demo.rollouts,
          .least = 1, .most = MOST_EPISODES},
         {"--text-model", "NAME|none", "as for train; none needs no download",

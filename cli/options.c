@@ -193,8 +193,8 @@ Description data_description(const DataArguments *arguments) {
 }
 
 Option threads_option(int64_t *threads) {
-    return (Option){"--threads", "N", "CPU threads (default: every core)", .integer = threads,
-                    .least = 1, .most = MAX_THREADS};
+    return (Option){"--threads",        "N",        "CPU threads (default: every core)",
+                    .integer = threads, .least = 1, .most = MAX_THREADS};
 }
 
 const Option *device_option_list(DeviceArguments *a) {

@@ -32,5 +32,6 @@ tops_status command_record(Arena *arena, char **words, tops_error *error) {
     TRY(device_chosen(&(DeviceArguments){"cpu", threads}, &host, error));
     options.threads = host.threads;
     TRY(tabletop_record(options, error));
-    return print_result(json_fields({"dataset", json_string(options.folder)}), arguments.json, error);
+    return print_result(json_fields({"dataset", json_string(options.folder)}), arguments.json,
+                        error);
 }

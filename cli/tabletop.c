@@ -78,8 +78,9 @@ static void print_row(FILE *stream, const char *name, json_t *figures) {
     int episodes, successes, others, states, instructions;
     double success, low, high;
     json_unpack(figures, "{s:i, s:i, s:f, s:[f, f], s:i, s:i, s:i}", "episodes", &episodes,
-                "successes", &successes, "success", &success, "interval", &low, &high, "other_tasks",
-                &others, "refused_observations", &states, "refused_instructions", &instructions);
+                "successes", &successes, "success", &success, "interval", &low, &high,
+                "other_tasks", &others, "refused_observations", &states, "refused_instructions",
+                &instructions);
     say(stream, "%-31s %5d/%-5d %3.0f%% [%3.0f, %3.0f] %11d %8d", name, successes, episodes,
         100 * success, 100 * low, 100 * high, others, states + instructions);
 }

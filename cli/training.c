@@ -82,7 +82,8 @@ static void report(void *context, const TrainProgress *progress) {
     *shown = progress->stage;
 }
 
-tops_status train_aloud(Arena *arena, TrainOptions options, TrainResult *result, tops_error *error) {
+tops_status train_aloud(Arena *arena, TrainOptions options, TrainResult *result,
+                        tops_error *error) {
     Stage shown = STAGE_WARM_UP;
     options.announce = announce;
     options.report = report;

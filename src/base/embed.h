@@ -1,4 +1,4 @@
-// A text file of the source tree as a string. Name the file in OBJECT_DEPENDS, since the build
+// A text file as a string. Name the file in OBJECT_DEPENDS, since the build
 // does not see what the assembler reads.
 #pragma once
 

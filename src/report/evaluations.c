@@ -183,7 +183,7 @@ static int is_json(const struct dirent *entry) {
 
 tops_status describe_evaluations(Subject *subject, json_t **evaluations, tops_error *error) {
     Arena *arena = subject->arena;
-    const char *folder = arena_format(arena, "%s/evaluations", subject->run.folder);
+    const char *folder = subject->run.evaluations;
     *evaluations = arena_json(arena, json_array());
     TRY(arena_check(arena, error));
     if (!file_is_folder(folder))

@@ -1,5 +1,6 @@
 #include "report/page.h"
 
+#include "base/embed.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/threads.h"
@@ -9,11 +10,7 @@
 #include <string.h>
 
 // page.html, with its style and its script in place.
-__asm__(".pushsection .rodata\n"
-        "report_page: .incbin \"" REPORT_PAGE "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char report_page[] __attribute__((visibility("hidden")));
+EMBED(report_page, REPORT_PAGE);
 
 // How the page begins, in this release and in any other.
 #define SIGNATURE "<!doctype html>\n<!-- tops report -->\n"

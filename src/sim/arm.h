@@ -4,8 +4,8 @@
 #include <mujoco/mujoco.h>
 
 // A pose is an action, and the arm's state. The arm has five joints, so the hand always points
-// away from its base: by `tilt` below the level, and rolled so that `turn` is its yaw when it points
-// down. The opening is the gap between the fingers. Metres and radians.
+// away from its base: by `tilt` below the level, and rolled so that `turn` is its yaw when it
+// points down. The opening is the gap between the fingers. Metres and radians.
 enum { POSE_X, POSE_Y, POSE_Z, POSE_TILT, POSE_TURN, POSE_OPENING, POSE_SIZE };
 enum { ARM_JOINTS = 7 }; // with the two fingers
 

@@ -43,9 +43,10 @@ tops_status graphics_start(Arena *arena, tops_error *error) {
     if (eglInitialize(display, NULL, NULL) && eglBindAPI(EGL_OPENGL_API))
         context = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, NULL);
     if (!context || !eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context))
-        return FAIL(error, TOPS_ERROR_UNSUPPORTED,
-                    "cannot draw without a display (EGL error %#x): install Mesa's EGL and llvmpipe",
-                    eglGetError());
+        return FAIL(
+            error, TOPS_ERROR_UNSUPPORTED,
+            "cannot draw without a display (EGL error %#x): install Mesa's EGL and llvmpipe",
+            eglGetError());
     arena_defer(arena, stop_graphics, context);
     return arena_check(arena, error);
 }

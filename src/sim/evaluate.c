@@ -147,7 +147,8 @@ tops_status tops_sim_evaluate(Arena *arena, const EvalOptions *options, Evaluati
     TRY(plan_rollouts(&trial, error));
     trial.progress = (Progress){options->report, trial.count};
     TRY(stations_run(options->threads, trial.count, play, &trial, error));
-    *evaluation = (Evaluation){arena_json(arena, settings_of(&trial)), file.checksum, title_of(&trial)};
+    *evaluation =
+        (Evaluation){arena_json(arena, settings_of(&trial)), file.checksum, title_of(&trial)};
     json_t *figures = figures_of(trial.rollouts, trial.count, options->episodes);
     arena->failed |= json_object_update_new(evaluation->results, figures) != 0;
     gather_films(&trial, evaluation);

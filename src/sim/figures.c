@@ -17,15 +17,14 @@ static json_t *tally(JsonField first, const Rollout *rollouts, int64_t count) {
         ended[rollouts[i].ending]++;
     int64_t successes = ended[ENDED_IN_SUCCESS], refused = ended[ENDED_IN_REFUSED_INSTRUCTION];
     double hits = (double)successes, trials = (double)count;
-    return json_fields(
-        first, {"success", json_real(hits / trials)},
-        {"interval",
-         json_pack("[f, f]", least_rate(hits, trials), 1 - least_rate(trials - hits, trials))},
-        {"episodes", json_integer(count)}, {"successes", json_integer(successes)},
-        {"failures", json_integer(count - successes - refused)},
-        {"other_tasks", json_integer(ended[ENDED_IN_OTHER_TASK])},
-        {"refused_observations", json_integer(ended[ENDED_IN_REFUSED_OBSERVATION])},
-        {"refused_instructions", json_integer(refused)});
+    return json_fields(first, {"success", json_real(hits / trials)},
+                       {"interval", json_pack("[f, f]", least_rate(hits, trials),
+                                              1 - least_rate(trials - hits, trials))},
+                       {"episodes", json_integer(count)}, {"successes", json_integer(successes)},
+                       {"failures", json_integer(count - successes - refused)},
+                       {"other_tasks", json_integer(ended[ENDED_IN_OTHER_TASK])},
+                       {"refused_observations", json_integer(ended[ENDED_IN_REFUSED_OBSERVATION])},
+                       {"refused_instructions", json_integer(refused)});
 }
 
 json_t *figures_of(const Rollout *rollouts, int64_t count, int64_t episodes) {

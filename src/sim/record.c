@@ -52,8 +52,7 @@ typedef struct {
     Progress progress;
 } Recorder;
 
-static tops_status record_file(void *context, Station *station, int64_t item,
-                               tops_error *error) {
+static tops_status record_file(void *context, Station *station, int64_t item, tops_error *error) {
     Recorder *recorder = context;
     const RecordOptions *options = recorder->options;
     Arena *scratch = &station->scratch;

@@ -37,7 +37,8 @@ tops_status rollout_check_fit(const tops_policy *policy, tops_error *error) {
     senses_connect(senses);
     for (int i = 0; i < policy->input_count; i++)
         if (!is_among(&policy->inputs[i], senses->inputs, INPUTS))
-            return FAIL(error, TOPS_ERROR_DATA, "the tabletop has no '%s' of the shape that it reads",
+            return FAIL(error, TOPS_ERROR_DATA,
+                        "the tabletop has no '%s' of the shape that it reads",
                         policy->inputs[i].key);
     if (policy->coding.action_size != POSE_SIZE)
         return FAIL(error, TOPS_ERROR_DATA, "its actions have %d numbers, and the tabletop's %d",
@@ -119,5 +120,6 @@ tops_status rollout_play(Station *station, const tops_policy *policy, tops_runne
     TRY(play_ticks(station, world, policy, runner, rollout, &reel, error));
     if (!rollout->is_filmed)
         return TOPS_OK;
-    return media_encode_webm(&station->scratch, reel.frames, reel.count, FPS, &rollout->film, error);
+    return media_encode_webm(&station->scratch, reel.frames, reel.count, FPS, &rollout->film,
+                             error);
 }

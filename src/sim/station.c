@@ -61,8 +61,7 @@ static void serve(Queue *queue) {
     arena_free(&station.arena);
 }
 
-tops_status stations_run(int threads, int64_t count, Work *work, void *context,
-                         tops_error *error) {
+tops_status stations_run(int threads, int64_t count, Work *work, void *context, tops_error *error) {
     Queue queue = {count, work, context, error};
     mju_setLogHandler(on_mujoco_message);
 #pragma omp parallel num_threads(threads)

@@ -1,4 +1,5 @@
-// Episodes in parallel. Each thread has a station, which opens worlds and canvases as it needs them.
+// Episodes in parallel. Each thread has a station, which opens worlds and canvases as it needs
+// them.
 #pragma once
 
 #include "sim/camera.h"
@@ -20,8 +21,7 @@ tops_status station_draw(Station *station, const World *world, Look look, const 
 typedef tops_status Work(void *context, Station *station, int64_t item, tops_error *error);
 
 // Does each of `count` items once, in any order, and stops at the first failure.
-tops_status stations_run(int threads, int64_t count, Work *work, void *context,
-                         tops_error *error);
+tops_status stations_run(int threads, int64_t count, Work *work, void *context, tops_error *error);
 
 typedef struct {
     SimProgress *report;

@@ -63,8 +63,8 @@ tops_status take_file_begin(Arena *arena, TakeFile **file, tops_error *error) {
     H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V18); // any h5py reads this
     self->file = H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     self->data = new_group(self->file, "data");
-    json_t *arguments = json_pack("{s:s, s:{s:i}}", "env_name", "tabletop", "env_kwargs",
-                                  "control_freq", FPS);
+    json_t *arguments =
+        json_pack("{s:s, s:{s:i}}", "env_name", "tabletop", "env_kwargs", "control_freq", FPS);
     return check_written(write_json(self->data, "env_args", arguments), error);
 }
 
@@ -76,7 +76,8 @@ tops_status take_file_add(TakeFile *file, const Take *take, tops_error *error) {
     hid_t real = H5T_NATIVE_FLOAT;
     int frames = take->frames;
     bool written =
-        write_json(demo, "ep_meta", json_pack("{s:s, s:s}", "task", take->task, "lang", take->wording)) &&
+        write_json(demo, "ep_meta",
+                   json_pack("{s:s, s:s}", "task", take->task, "lang", take->wording)) &&
         write_array(demo, "actions", real, SHAPE(frames, POSE_SIZE), take->actions) &&
         write_array(seen, HAND_KEY, real, SHAPE(frames, POSE_SIZE), take->hand) &&
         write_array(seen, THINGS_KEY, real, SHAPE(frames, MOST_THINGS, THING_SIZE), take->things);

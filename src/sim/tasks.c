@@ -27,11 +27,12 @@ const Suite suites[SUITES] = {
 };
 
 #define DRAWER(which, or_else)                                                                     \
-    {"open the " which " drawer",         "open the " or_else " drawer",                           \
-     "pull out the " which " drawer",     "pull the " or_else " drawer open",                      \
-     "slide open the " which " drawer",   "open the cabinet's " or_else " drawer"},                \
+    {"open the " which " drawer",       "open the " or_else " drawer",                             \
+     "pull out the " which " drawer",   "pull the " or_else " drawer open",                        \
+     "slide open the " which " drawer", "open the cabinet's " or_else " drawer"},                  \
         {"please pull the " which " drawer out", "slide the " or_else " drawer open",              \
-         "can you open the " which " drawer of the cabinet?", "I need the " or_else " drawer opened"}
+         "can you open the " which " drawer of the cabinet?",                                      \
+         "I need the " or_else " drawer opened"}
 
 #define CUBE(colour)                                                                               \
     {"put the " colour " cube in its tray",                                                        \
@@ -46,12 +47,9 @@ const Suite suites[SUITES] = {
          "bring the " colour " cube to its tray"}
 
 #define VEGETABLE(name)                                                                            \
-    {"put the " name " in the box",                                                                \
-     "place the " name " into the box",                                                            \
-     "move the " name " to the box",                                                               \
-     "pick up the " name " and put it in the box",                                                 \
-     "drop the " name " in the bin",                                                               \
-     "the " name " goes in the box"},                                                              \
+    {"put the " name " in the box",  "place the " name " into the box",                            \
+     "move the " name " to the box", "pick up the " name " and put it in the box",                 \
+     "drop the " name " in the bin", "the " name " goes in the box"},                              \
         {"please lay the " name " inside the box", "grab the " name " and drop it into the box",   \
          "could you put the " name " in the container?", "transfer the " name " to the crate"}
 

@@ -84,7 +84,8 @@ tops_status lesson_prepare(Arena *arena, const LessonOptions *options, Lesson *l
     data->image_side = lesson->recipe.preset.network.image_side;
     data->threads = MAX(options->decoding_threads, lesson->device.threads);
     TRY(demos_load(arena, options->datasets, options->dataset_count, data, &lesson->demos, error));
-    recipe_set_pace(&lesson->recipe, &options->recipe, lesson->demos.camera_count > 0, lesson->demos.frames);
+    recipe_set_pace(&lesson->recipe, &options->recipe, lesson->demos.camera_count > 0,
+                    lesson->demos.frames);
     if (parent)
         TRY(parent_match(arena, parent, lesson, options->forget, error));
     lesson->parent = parent;

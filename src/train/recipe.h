@@ -12,7 +12,7 @@ typedef struct {
     int time_power; // a point's time is a uniform number to this power
     int64_t steps;  // when no budget is given
     float rate, weight_decay, dropout;
-    int64_t few_frames; // if set, decay and dropout fall in proportion as the data outgrows this
+    int64_t few_frames;    // if set, decay and dropout fall in proportion as the data outgrows this
     float history_dropout; // share of samples that see the present frame twice, as on a first tick
 } Pace;
 

@@ -9,7 +9,8 @@ enum { RUN_VERSION = 1 };
 #define CHUNKS_FORMAT ((FileFormat){"tops-chunks", 1})
 
 typedef struct {
-    const char *folder, *config, *checkpoint, *bank, *chunks, *metrics, *policy, *evaluations; // paths
+    const char *folder, *config, *checkpoint, *bank, *chunks, *metrics, *policy,
+        *evaluations; // paths
     int metrics_file;
     int64_t metrics_bytes;
 } Run;

@@ -30,7 +30,8 @@ static void joints_put_the_hand_where_it_was_asked(void **state) {
         Pose found = arm_pose(world.model, world.data);
         for (int i = 0; i < POSE_SIZE; i++)
             assert_double_equal(found.at[i], pose.at[i], 1e-9);
-        const double *axes = world.data->site_xmat + 9L * mj_name2id(world.model, mjOBJ_SITE, "grip");
+        const double *axes =
+            world.data->site_xmat + 9L * mj_name2id(world.model, mjOBJ_SITE, "grip");
         assert_double_equal(axes[6], -sin(pose.at[POSE_TILT]), 1e-9);
         if (trial % 2)
             assert_double_equal(atan2(axes[5], axes[2]), pose.at[POSE_TURN], 1e-9);

@@ -116,7 +116,9 @@ def test_only_the_instruction_tells_tasks_apart(drawers):
     assert (swapped["successes"], swapped["control"]) == (0, True)
     assert swapped["other_tasks"] >= 16
     for figures in [right, swapped, *right["tasks"]]:
-        interval = binomtest(figures["successes"], figures["episodes"]).proportion_ci(0.95, "wilson")
+        interval = binomtest(figures["successes"], figures["episodes"]).proportion_ci(
+            0.95, "wilson"
+        )
         assert figures["interval"] == pytest.approx(list(interval), abs=1e-8)
     alone = tops("eval", drawers, "--episodes", 10, "--videos", 0, "--threads", 1, program=FAST)
     assert alone == right
@@ -124,7 +126,9 @@ def test_only_the_instruction_tells_tasks_apart(drawers):
 
 def test_a_typed_instruction(drawers):
     def say(text, *options):
-        return tops("eval", drawers, "--episodes", 2, "--videos", 0, "--instruction", text, *options)
+        return tops(
+            "eval", drawers, "--episodes", 2, "--videos", 0, "--instruction", text, *options
+        )
 
     assert [task["task"] for task in say("Pull the bottom one open, please")["tasks"]] == [LOWER]
     assert say("open the top drawer", "--task", LOWER)["successes"] == 0
