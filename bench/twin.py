@@ -123,12 +123,12 @@ class Network(nn.Module):
     ) -> Tensor:
         """Each camera's images are uint8 (observations * frames, side, side, 3)."""
         vector = F.embedding(task, self.tasks) + (self.text(text) if self.text else 0)
-        h: Tensor = vector + (self.sense(state) if self.sizes.state_size else 0)
+        h: Tensor = vector + (self.sense(state, vector) if self.sizes.state_size else 0)
         for camera, pictures in zip(self.cameras, images, strict=True):
             h = h + camera(pictures.permute(0, 3, 1, 2).float() / 255, vector)
         return h
 
-    def sense(self, state: Tensor) -> Tensor:
+    def sense(self, state: Tensor, task: Tensor) -> Tensor:
         raise NotImplementedError
 
     def velocity(self, x: Tensor, t: Tensor, seen: Tensor) -> Tensor:
@@ -140,6 +140,7 @@ class MlpNetwork(Network):
         super().__init__(sizes, LightCnn)
         width, size = sizes.width, sizes.horizon * sizes.action_size
         if sizes.state_size:
+            self.gates = nn.Linear(width, 2 * sizes.state_size) if sizes.state_gates else None
             self.state = nn.Linear(2 * sizes.state_size, width)
             self.wave = nn.Linear(4 * sizes.state_size, width)
         self.encoder, self.blocks = (
@@ -151,8 +152,9 @@ class MlpNetwork(Network):
         self.gain, self.skip = nn.Linear(16, size), nn.Linear(16, size)
         self.output = nn.Linear(width, size)
 
-    def sense(self, state: Tensor) -> Tensor:
-        return torch.add(self.state(state), self.wave(waves(state, self.state_turns)))
+    def sense(self, state: Tensor, task: Tensor) -> Tensor:
+        gated = state * (1 + self.gates(task)) if self.gates else state
+        return torch.add(self.state(gated), self.wave(waves(state, self.state_turns)))
 
     def encode(
         self, state: Tensor, images: Sequence[Tensor], task: Tensor, text: Tensor | None
@@ -203,7 +205,7 @@ class DitNetwork(Network):
         self.modulation = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, sizes.action_size)
 
-    def sense(self, state: Tensor) -> Tensor:
+    def sense(self, state: Tensor, task: Tensor) -> Tensor:
         return torch.as_tensor(self.state(state))
 
     def velocity(self, x: Tensor, t: Tensor, seen: Tensor) -> Tensor:

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "base/threads.h"
-#include "report/report.h"
+#include "report/page.h"
 #include "text/encoder.h"
 
 #include <string.h>
@@ -76,15 +76,15 @@ static tops_status evaluate(Arena *arena, const Demonstration *demo, bool swaps,
 static tops_status perform(Arena *arena, const Demonstration *demo, bool as_json,
                            tops_error *error) {
     double began = clock_seconds();
-    json_t *results, *swapped;
+    json_t *results, *swapped, *shown;
     TRY(record(demo, error));
     TRY(learn(demo, error));
-    heading(3, "Trying it on layouts and wordings that it has not met (tops eval)");
+    heading(3, "Trying it on what it has not met (tops eval)");
     TRY(evaluate(arena, demo, false, &results, error));
     heading(4, "The control: the same layouts, with another task's instruction (tops eval --swap)");
     TRY(evaluate(arena, demo, true, &swapped, error));
     heading(5, "Writing the report (tops report)");
-    TRY(report_write(&demo->run.folder, 1, demo->report, demo->device.threads, error));
+    TRY(page_write(arena, &demo->run.folder, 1, demo->report, demo->device.threads, &shown, error));
     say(stderr, "Open it in a browser. Then give an instruction of your own:");
     say(stderr, "    ./run tops eval %s --instruction \"pull the top drawer out\"",
         demo->run.folder);
@@ -107,7 +107,7 @@ tops_status command_demo(Arena *arena, char **words, tops_error *error) {
          .text = &demo.folder},
         {"--cameras", .help = "see the objects through cameras (in runs/demo-cameras)",
          .flag = &demo.cameras},
-        {"--minutes", "M", "of training (default: 1.5, or 10 with cameras)", .real = &demo.minutes,
+        {"--minutes", "M", "of training (default: 1, or 10 with cameras)", .real = &demo.minutes,
          .least = 0.001, .most = 1e6},
         {"--episodes", "N", "demonstrations a task (default: 250, or 100 with cameras)",
          .integer = &demo.episodes, .least = 1, .most = MOST_EPISODES},
@@ -134,9 +134,9 @@ tops_status command_demo(Arena *arena, char **words, tops_error *error) {
     if (!demo.episodes)
         demo.episodes = demo.cameras ? 100 : USUAL_DEMONSTRATIONS;
     if (!demo.minutes)
-        demo.minutes = demo.cameras ? 10 : 1.5;
+        demo.minutes = demo.cameras ? 10 : 1;
     demo.data = arena_format(arena, "%s/data", demo.folder);
     demo.report = arena_format(arena, "%s/report.html", demo.folder);
-    TRY(run_name(arena, arena_format(arena, "%s/run", demo.folder), &demo.run, error));
+    TRY(run_name(arena, arena_format(arena, "%s/tabletop", demo.folder), &demo.run, error));
     return perform(arena, &demo, arguments.json, error);
 }

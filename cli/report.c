@@ -25,8 +25,7 @@ tops_status command_report(Arena *arena, char **words, tops_error *error) {
     const Option own[] = {
         {"--out", "FILE", "the page (default: RUN/report.html, or report.html for several runs)",
          .text = &out},
-        {"--threads", "N", "CPU threads (default: every core)", .integer = &threads, .least = 1,
-         .most = MAX_THREADS},
+        threads_option(&threads),
         {0},
     };
     const Syntax syntax = {"report RUN...",

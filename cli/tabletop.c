@@ -69,6 +69,10 @@ tops_status evaluation_save(Arena *arena, const Evaluation *evaluation, const ch
         arena_format(arena, "tabletop-%08" PRIx32, (uint32_t)XXH3_64bits(text, strlen(text)));
     *path = arena_format(arena, "%s/%s.json", folder, name);
     TRY(arena_check(arena, error));
+    json_t *earlier; // a repeat with fewer videos has nothing to add
+    if (file_read_json(arena, *path, &earlier, NULL) == TOPS_OK &&
+        (int64_t)json_array_size(json_object_get(earlier, "videos")) > evaluation->film_count)
+        return TOPS_OK;
     TRY(file_make_folders(folder, error));
     TRY(save_films(evaluation, folder, name, videos, error));
     return file_write_json(*path, file, error);
@@ -86,7 +90,8 @@ static void print_row(FILE *stream, const char *name, json_t *figures) {
 }
 
 void evaluation_print(FILE *stream, const Evaluation *evaluation) {
-    say(stream, "%-31s %-10s %s %11s %8s", "task", "", "success [95%]  ", "did another", "refused");
+    say(stream, "%s", evaluation->title);
+    say(stream, "%-31s %-11s %15s %11s %8s", "task", "", "success [95%]", "did another", "refused");
     json_t *tasks = json_object_get(evaluation->results, "tasks"), *task;
     size_t index;
     json_array_foreach (tasks, index, task)

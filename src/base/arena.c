@@ -57,6 +57,14 @@ char *arena_format(Arena *arena, const char *format, ...) {
     return adopt(arena, free, length < 0 ? NULL : text);
 }
 
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+void arena_nest(Arena *arena, Arena *inner) {
+    arena_defer(arena, free_arena, inner);
+}
+
 static void release_json(void *value) {
     json_decref(value);
 }

@@ -30,6 +30,8 @@ char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 // at once and returns NULL if that cannot be arranged.
 void *arena_defer(Arena *arena, void (*release)(void *), void *handle);
 
+void arena_nest(Arena *arena, Arena *inner); // frees it with `arena`, if not before
+
 // Takes over a reference. A NULL value counts as a failed allocation.
 json_t *arena_json(Arena *arena, json_t *value);
 

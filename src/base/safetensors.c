@@ -144,11 +144,11 @@ static tops_status parse_contents(TensorFile *file, json_t *header, Bytes data, 
 bool tensors_recognise(const char *path) {
     char start[LENGTH_BYTES + 2] = {0};
     FILE *file = fopen(path, "rbe");
-    if (file) {
-        fread(start, 1, sizeof start, file);
+    bool has_header = file && fread(start, sizeof start, 1, file) == 1 &&
+                      memcmp(start + LENGTH_BYTES, "{\"", 2) == 0;
+    if (file)
         fclose(file);
-    }
-    return fnmatch("*.safetensors", path, 0) == 0 || memcmp(start + LENGTH_BYTES, "{\"", 2) == 0;
+    return has_header || fnmatch("*.safetensors", path, 0) == 0;
 }
 
 static tops_status split_file(Arena *arena, const char *path, Bytes whole, json_t **header,

@@ -246,7 +246,7 @@ tops_status demos_load(Arena *arena, const char *const *paths, int path_count,
 }
 
 void demos_prefetch(const Demos *demos, const Demo *demo, int64_t frame, int64_t count) {
-    int64_t bytes = 3L * demos->image_side * demos->image_side;
+    int64_t bytes = picture_bytes(demos);
     for (int i = 0; i < demos->camera_count; i++)
         cache_prefetch(demo->pixels[i] + frame * bytes, count * bytes);
 }

@@ -34,6 +34,7 @@ typedef struct {
     const char *key;
     Shape shape;            // of one frame: the field's own, or (columns chosen)
     const int64_t *columns; // those chosen, or NULL for the whole field
+    int64_t field_size;     // how many there were to choose from
 } Part;
 
 // The state or the action: its parts, side by side in each row.
@@ -82,6 +83,10 @@ typedef struct {
     int cache_count;           // one for each dataset, or 0 if no pixels are loaded
     const char *const *caches; // their folders
 } Demos;
+
+static inline int64_t picture_bytes(const Demos *demos) {
+    return 3L * demos->image_side * demos->image_side;
+}
 
 // The result lives as long as the arena and keeps no file open. A malformed option is
 // TOPS_ERROR_ARGUMENT; one that does not fit the data is TOPS_ERROR_DATA.

@@ -245,7 +245,8 @@ static tops_status resolve(Arena *arena, const Dataset *dataset, Kind kind, Spec
                             kind.name, field->key);
         bool is_whole = asked.keys[i].range_count == 0;
         parts[i] = (Part){.key = arena_format(arena, "%s", field->key),
-                          .shape = is_whole ? field->shape : SHAPE(count_columns(&sources[i]))};
+                          .shape = is_whole ? field->shape : SHAPE(count_columns(&sources[i])),
+                          .field_size = shape_count(field->shape)};
         canonical[i] =
             (KeySpec){field->key, is_whole ? 0 : sources[i].range_count, sources[i].ranges};
         size += shape_count(parts[i].shape);

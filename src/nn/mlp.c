@@ -24,7 +24,12 @@ static Node *encode(Network *network, const NetworkConfig *config) {
         // One wave with the period of the demonstrated range joins the two ends of an angle. Faster
         // ones only help the network to memorise.
         Node *wave = nn_sinusoid(g, network->state, 1, 0.5, 1);
-        h = nn_add(g, nn_linear(g, "state", network->state, config->width, 1), h);
+        // A scene has many objects and a task needs few. Gates let it pick those out at once, where
+        // the blocks would take long to learn to, and would memorise the others meanwhile.
+        Node *state = network->state;
+        if (config->state_gates)
+            state = nn_modulate(g, state, nn_linear(g, "gates", task, state->cols, 0), NULL);
+        h = nn_add(g, nn_linear(g, "state", state, config->width, 1), h);
         h = nn_add(g, nn_linear(g, "wave", wave, config->width, 1), h);
     }
     h = add_cameras(network, config, light_cnn, task, h);

@@ -59,6 +59,7 @@ static const struct {
     SIZE(encoder_depth, 0, 64),
     SIZE(heads, 0, 128),
     SIZE(motion_gain, 0, 1000),
+    SIZE(state_gates, 0, 1),
     SIZE(image_side, 8, MAX_RESIZED_SIDE),
     SIZE(image_frames, 1, OBSERVED_FRAMES),
     SIZE(horizon, 1, MAX_CHUNK_SIZE),
@@ -92,7 +93,7 @@ tops_status network_config_from_json(json_t *json, NetworkConfig *config, tops_e
 
     for (int i = 0; i < LENGTH(sizes); i++) {
         const json_t *value = json_object_get(json, sizes[i].name);
-        json_int_t size = json_is_integer(value) ? json_integer_value(value) : -1;
+        json_int_t size = !value || json_is_integer(value) ? json_integer_value(value) : -1;
         if (size < sizes[i].least || size > sizes[i].most)
             return FAIL(error, TOPS_ERROR_DATA, "the network's %s is not from %d to %d",
                         sizes[i].name, sizes[i].least, sizes[i].most);

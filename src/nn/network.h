@@ -19,6 +19,7 @@ typedef struct {
     int encoder_depth; // MLP: blocks that see only the observation, and run once a call
     int heads;         // DiT
     int motion_gain;   // if set, the earlier frame of state is given as this many times the change
+    int state_gates;   // MLP: if 1, the task scales each number of the state
     int image_side, image_frames; // each camera's latest frames, as squares
     int horizon;
 

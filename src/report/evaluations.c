@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const char *name; // of its file
     json_t *shown, *videos;
-    int is_control;
+    int is_control, is_variant;
     double episodes;
 } Evaluation;
 
@@ -145,9 +145,9 @@ static tops_status read_evaluation(const Reader *reader, Evaluation *evaluation,
     TRY(check_belongs(reader->subject, file, why));
     TRY(read_score(arena, file, "title", &evaluation->shown, why));
     json_error_t problem;
-    if (json_unpack_ex(file, &problem, 0, "{s:F, s:o, s?b, s?o}", "episodes", &evaluation->episodes,
-                       "tasks", &tasks, "control", &evaluation->is_control, "videos",
-                       &evaluation->videos) != 0)
+    if (json_unpack_ex(file, &problem, 0, "{s:F, s:o, s?b, s?b, s?o}", "episodes",
+                       &evaluation->episodes, "tasks", &tasks, "control", &evaluation->is_control,
+                       "variant", &evaluation->is_variant, "videos", &evaluation->videos) != 0)
         return FAIL(why, TOPS_ERROR_DATA, "%s", problem.text);
 
     json_t *scores = arena_json(arena, json_array()), *score;
@@ -167,11 +167,13 @@ static tops_status read_evaluation(const Reader *reader, Evaluation *evaluation,
     return TOPS_OK;
 }
 
-// The first is the headline: the largest, never the best, and never a control.
+// The first is the headline: the largest with the usual settings, never the best.
 static int by_weight(const void *a, const void *b) {
     const Evaluation *left = a, *right = b;
     if (left->is_control != right->is_control)
         return left->is_control - right->is_control;
+    if (left->is_variant != right->is_variant)
+        return left->is_variant - right->is_variant;
     if (left->episodes != right->episodes)
         return left->episodes > right->episodes ? -1 : 1;
     return strcmp(left->name, right->name);

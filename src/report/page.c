@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/threads.h"
-#include "report/report.h"
 #include "report/sections.h"
 
 #include <string.h>
@@ -63,11 +62,4 @@ tops_status page_write(Arena *arena, const char *const *runs, int count, const c
     threads = threads > 0 ? MIN(threads, cores_available()) : cores_available();
     TRY(describe_runs(arena, runs, count, threads, shown, error));
     return save(*shown, path, error);
-}
-
-tops_status report_write(const char *const *runs, int count, const char *path, int threads,
-                         tops_error *error) {
-    SCOPED_ARENA(scratch);
-    json_t *shown;
-    return page_write(&scratch, runs, count, path, threads, &shown, error);
 }

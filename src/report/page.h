@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 
-// As report_write. `shown` is the page's data, an object for each run, and belongs to the arena.
+// `runs` are folders. A file at `path` is replaced only if it is a report. `threads` is 0 for every
+// core. `shown` is the page's data, an object for each run, and belongs to the arena.
 tops_status page_write(Arena *arena, const char *const *runs, int count, const char *path,
                        int threads, json_t **shown, tops_error *error);

@@ -60,6 +60,17 @@ static json_t *dataset_names(Arena *arena, const json_t *paths) {
     return names;
 }
 
+// A name on the hub has one slash, and does not begin as a path does.
+static void hide_model_folders(Arena *arena, json_t *settings) {
+    static const char *const keys[] = {"text_model", "vision_model"};
+    for (int i = 0; i < LENGTH(keys); i++) {
+        json_t *value = json_object_get(settings, keys[i]);
+        const char *model = json_string_value(value);
+        if (model && (strspn(model, "./") || strchr(model, '/') != strrchr(model, '/')))
+            arena->failed |= json_string_set(value, last_name(arena, model)) != 0;
+    }
+}
+
 static tops_status read_settings(Subject *subject, json_t **config, Recipe *recipe,
                                  tops_error *error) {
     const Run *run = &subject->run;
@@ -68,6 +79,7 @@ static tops_status read_settings(Subject *subject, json_t **config, Recipe *reci
                     file_exists(run->folder) ? "it has no config.json" : "it does not exist");
     TRY(run_read_config(subject->arena, run, config, error));
     json_t *settings = json_object_get(*config, "settings");
+    hide_model_folders(subject->arena, settings);
     RecipeOptions options = {.method = json_string_value(json_object_get(settings, "method"))};
     if (recipe_choose(&options, recipe, error) != TOPS_OK ||
         network_config_from_json(json_object_get(settings, "network"), &subject->network, error) !=

@@ -93,6 +93,15 @@ static const Ending *read_payload(Channel *self, const Frame *frame, uint8_t *pa
     return NULL;
 }
 
+// It is empty, or begins with a code that may be sent (section 7.4). Its reason is never read.
+static bool is_valid_close(const uint8_t *payload, uint64_t size) {
+    if (size < 2)
+        return size == 0;
+    int code = payload[0] << 8 | payload[1];
+    return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) ||
+           (code >= 3000 && code <= 4999);
+}
+
 static const Ending *obey_control(Channel *self, const Frame *frame) {
     uint8_t payload[MAX_SHORT];
     if (frame->opcode > PONG || !frame->is_final || frame->size > MAX_SHORT)
@@ -101,7 +110,7 @@ static const Ending *obey_control(Channel *self, const Frame *frame) {
     if (ending || frame->opcode == PONG)
         return ending;
     if (frame->opcode == CLOSE)
-        return &left;
+        return is_valid_close(payload, frame->size) ? &left : &malformed;
     Bytes echo = {(char *)payload, (int64_t)frame->size};
     return send_frame(&self->stream, PONG, echo) ? NULL : &unread;
 }

@@ -80,9 +80,15 @@ static bool rule_names(Rule rule, const char *key) {
     return false;
 }
 
-// `chosen` lists the dataset's columns that the policy learned from, unless it took them all.
-static bool find_numbers(Rule rule, const json_t *chosen, int count, int *numbers,
+// A rule is for datasets with as many columns as it has: column 6 of 8 is not column 6 of 21.
+static bool find_numbers(Rule rule, const json_t *input, int count, int *numbers,
                          tops_error *error) {
+    const json_t *chosen = json_object_get(input, "columns");
+    long stored = json_is_array(chosen)
+                      ? json_integer_value(json_object_get(input, "dataset_columns"))
+                      : count;
+    if (stored && (size_t)stored != json_array_size(rule.columns))
+        return false;
     for (int i = 0; i < count; i++) {
         long column = json_is_array(chosen) ? json_integer_value(json_array_get(chosen, i)) : i;
         json_t *number = json_array_get(rule.columns, column);
@@ -93,25 +99,22 @@ static bool find_numbers(Rule rule, const json_t *chosen, int count, int *number
         }
         numbers[i] = (int)json_integer_value(number);
     }
-    if (json_is_array(chosen) || json_array_size(rule.columns) == (size_t)count)
-        return true;
-    error_set(error, "it has %d columns, which no rule has", count);
-    return false;
+    return true;
 }
 
 // Takes the first rule that names the input and has all of its columns.
-static tops_status fit_feed(Arena *arena, const json_t *rules, const json_t *chosen, Feed *feed,
+static tops_status fit_feed(Arena *arena, const json_t *rules, const json_t *input, Feed *feed,
                             tops_error *error) {
     bool is_camera = feed->wanted->type == TOPS_UINT8;
     int count = is_camera ? 0 : input_size(feed->wanted),
         *numbers = NEW(arena, int, count);
     TRY(arena_check(arena, error));
-    error_set(error, "no rule names it");
+    error_set(error, "no rule names it and has as many columns as its dataset");
     for (size_t i = 0; i < json_array_size(rules); i++) {
         Rule rule;
         TRY(error_context(read_rule(json_array_get(rules, i), &rule, error), error, "rule %zu", i));
         if (feed->keys || !rule_names(rule, feed->wanted->key) ||
-            (rule.columns && !find_numbers(rule, chosen, count, numbers, error)))
+            (rule.columns && !find_numbers(rule, input, count, numbers, error)))
             continue;
         *feed = (Feed){feed->wanted, rule.from, rule.columns ? numbers : NULL, rule.size};
     }
@@ -134,7 +137,7 @@ static tops_status fit_feeds(Arena *arena, const json_t *rules, const tops_polic
             continue;
         }
         json_t *entry = json_array_get(json_object_get(policy->config, "inputs"), i);
-        tops_status status = fit_feed(arena, rules, json_object_get(entry, "columns"), feed, error);
+        tops_status status = fit_feed(arena, rules, entry, feed, error);
         if (error_context(status, error, "cannot feed '%s'", key) != TOPS_OK) {
             map_append_expected(policy, NULL, error);
             return status;

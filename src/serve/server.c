@@ -31,6 +31,8 @@ static Address client_of(struct lws *socket) {
 static int admit(const Server *server, struct lws *socket, const char *upgrade) {
     const ServeOptions *options = server->service.options;
     Response refusal = access_check_upgrade(socket, upgrade, &server->listener, options->api_key);
+    if (!refusal.status && lws_hdr_total_length(socket, WSI_TOKEN_PROTOCOL) > 0)
+        refusal = (Response){"400 Bad Request", "the server speaks no subprotocol: offer none"};
     if (!refusal.status && server->connections->count == MAX_CONNECTIONS)
         refusal = (Response){"503 Service Unavailable", "the server has 256 connections already"};
     if (!refusal.status)
@@ -51,6 +53,7 @@ static int take_socket(struct lws *socket) {
     return is_swapped ? taken : -1;
 }
 
+// Nothing is left in its buffers, since a client may send no frame until it has been answered.
 static void hand_over(const Server *server, struct lws *socket) {
     Address client = client_of(socket);
     int taken = take_socket(socket);

@@ -5,17 +5,11 @@
 #include "policy/policy.h"
 #include "policy/runner.h"
 
-static void destroy_runner(void *runner) {
-    tops_runner_destroy(runner);
-}
-
 static tops_status create_runner(Arena *arena, const Service *service, tops_runner **runner,
                                  tops_error *error) {
     const ServeOptions *options = service->options;
     const tops_policy *policy = service->policy;
-    TRY(tops_runner_create(policy, options->threads, options->seed, runner, error));
-    arena_defer(arena, destroy_runner, *runner);
-    TRY(arena_check(arena, error));
+    TRY(runner_open(arena, policy, options->threads, options->seed, runner, error));
     tops_runner_set_nearest(*runner, options->takes_nearest);
     runner_expect_flipped(*runner, service->map.flips);
     if (service->map.is_stretched)
@@ -29,13 +23,14 @@ static tops_status create_runner(Arena *arena, const Service *service, tops_runn
     return tops_runner_set_execution(*runner, options->execution, error);
 }
 
-static tops_status describe(Arena *arena, Service *service, const tops_runner *runner,
-                            tops_error *error) {
+static tops_status describe(Arena *arena, Service *service, const char *checksum,
+                            const tops_runner *runner, tops_error *error) {
     const tops_policy *policy = service->policy;
     int executed = service->options->execution.executed;
     service->chunk_rows = executed ? executed : tops_policy_horizon(policy);
     json_t *metadata = arena_json(
         arena, json_fields({"server", json_string("tops")}, {"version", json_string(TOPS_VERSION)},
+                           {"checksum", json_string(checksum)},
                            {"horizon", json_integer(service->chunk_rows)},
                            {"executed", json_integer(executed ? executed : policy->executed)},
                            {"evaluations", json_integer(tops_runner_evaluations(runner))}));
@@ -50,14 +45,16 @@ static tops_status describe(Arena *arena, Service *service, const tops_runner *r
 tops_status service_open(Arena *arena, const ServeOptions *options, Service *service,
                          tops_error *error) {
     tops_policy *policy;
-    TRY(tops_policy_open(options->policy, options->device, &policy, error));
+    SCOPED_ARENA(scratch);
+    TensorFile file;
+    TRY(policy_open_file(&scratch, options->policy, options->device, &file, &policy, error));
     TRY(policy_keep(arena, policy, error));
     *service = (Service){.options = options, .policy = policy};
     TRY(map_open(arena, options->map, options->gripper, policy, &service->map, error));
     SCOPED_ARENA(trial); // so that options which do not suit the policy fail now, not each client
     tops_runner *runner;
     TRY(create_runner(&trial, service, &runner, error));
-    return describe(arena, service, runner, error);
+    return describe(arena, service, file.checksum, runner, error);
 }
 
 // A message may quote a client's bytes, and clients can only show UTF-8.

@@ -3,6 +3,7 @@
 #include "policy/runner.h"
 #include "sim/figures.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 typedef struct {
@@ -68,14 +69,27 @@ static const char *instruction_for(const Trial *trial, int task, int64_t number)
                                           : told->wordings[0];
 }
 
+// It names whatever sets this evaluation apart from the usual one.
 static const char *title_of(const Trial *trial) {
-    const EvalOptions *options = trial->options;
-    if (options->instruction)
-        return arena_format(trial->arena, "Tabletop: “%s”", options->instruction);
-    if (options->swaps)
-        return "Tabletop: instructions swapped between tasks";
-    return trial->policy->language->model ? "Tabletop: unseen layouts and wordings"
-                                          : "Tabletop: unseen layouts";
+    const EvalOptions *o = trial->options;
+    Arena *arena = trial->arena;
+    const char *task = tasks[trial->rollouts[0].task].wordings[0];
+    const char *title =
+        trial->policy->language->model ? "unseen layouts and wordings" : "unseen layouts";
+    if (o->swaps)
+        title = "instructions swapped between tasks";
+    if (o->instruction)
+        title = arena_format(arena, "“%s”, judged as “%s”", o->instruction, task);
+    else if (o->task)
+        title = arena_format(arena, "%s, only “%s”", title, task);
+    if (title && (o->solver || o->steps))
+        title = arena_format(arena, "%s, %s solver, steps %d", title, solver_name(trial->solver),
+                             trial->steps);
+    if (title && o->seed)
+        title = arena_format(arena, "%s, seed %" PRId64, title, o->seed);
+    return title ? arena_format(arena, "Tabletop: %s%s", title,
+                                o->takes_nearest ? ", no refusals" : "")
+                 : NULL;
 }
 
 static tops_status plan_rollouts(Trial *trial, tops_error *error) {
@@ -108,12 +122,17 @@ static tops_status play(void *context, Station *station, int64_t item, tops_erro
     return TOPS_OK;
 }
 
+// Each task's first, then each one's second, since a report shows only so many.
 static void gather_films(const Trial *trial, Evaluation *evaluation) {
+    int64_t episodes = trial->options->episodes;
     Film *films = NEW(trial->arena, Film, trial->count);
-    for (const Rollout *r = trial->rollouts; films && r < trial->rollouts + trial->count; r++)
-        if (r->film.size)
-            films[evaluation->film_count++] = (Film){tasks[r->task].wordings[0], r->instruction,
-                                                     r->ending == ENDED_IN_SUCCESS, r->film};
+    for (int64_t number = 0; films && number < episodes; number++)
+        for (int64_t i = number; i < trial->count; i += episodes) {
+            const Rollout *r = &trial->rollouts[i];
+            if (r->film.size)
+                films[evaluation->film_count++] = (Film){tasks[r->task].wordings[0], r->instruction,
+                                                         r->ending == ENDED_IN_SUCCESS, r->film};
+        }
     evaluation->films = films;
 }
 
@@ -125,6 +144,8 @@ static json_t *settings_of(const Trial *trial) {
         {"evaluations", json_integer(solver_evaluations(trial->solver, trial->steps))},
         {"nearest", json_boolean(options->takes_nearest)},
         {"instruction", json_text_or_null(options->instruction)},
+        {"variant", json_boolean(options->task || options->instruction || options->solver ||
+                                 options->steps || options->takes_nearest)},
         {"control", json_boolean(options->swaps)});
 }
 
@@ -132,6 +153,7 @@ static tops_status open_policy(Trial *trial, TensorFile *file, tops_error *error
     const EvalOptions *options = trial->options;
     TRY(policy_open_file(trial->arena, options->policy, options->device, file, &trial->policy,
                          error));
+    TRY(policy_keep(trial->arena, trial->policy, error));
     TRY(error_context(rollout_check_fit(trial->policy, error), error,
                       "%s was not trained on what `tops record` writes", options->policy));
     trial->steps = options->steps ? (int)options->steps : trial->policy->solver_steps;

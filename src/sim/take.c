@@ -53,9 +53,11 @@ static void close_file(void *handle) {
 }
 
 tops_status take_file_begin(Arena *arena, TakeFile **file, tops_error *error) {
-    TakeFile *self = *file = arena_defer(arena, close_file, NEW(arena, TakeFile, 1));
+    TakeFile *self = *file = NEW(arena, TakeFile, 1);
     // libhdf5 tells files apart by name, and looks for one of that name on the disk.
     const char *name = arena_format(arena, "/dev/null/%p", (void *)self);
+    TRY(arena_check(arena, error));
+    arena_defer(arena, close_file, self);
     TRY(arena_check(arena, error));
     SCOPED_HDF5;
     SCOPED_HANDLE access = H5Pcreate(H5P_FILE_ACCESS);

@@ -3,24 +3,23 @@
 #include "base/json.h"
 #include "nn/weights.h"
 
-static json_t *describe_input(const char *key, Shape shape, const int64_t *columns,
-                              bool is_camera) {
+static json_t *describe_input(Part part, bool is_camera) {
     return json_fields(
-        {"key", json_string(key)}, {"shape", json_integers(shape.sizes, shape.rank)},
-        {"columns", columns ? json_integers(columns, shape_count(shape)) : json_null()},
+        {"key", json_string(part.key)}, {"shape", json_integers(part.shape.sizes, part.shape.rank)},
+        {"columns",
+         part.columns ? json_integers(part.columns, shape_count(part.shape)) : json_null()},
+        {"dataset_columns", part.columns ? json_integer(part.field_size) : json_null()},
         {"camera", json_boolean(is_camera)});
 }
 
 static json_t *describe_inputs(const Demos *demos) {
     json_t *inputs = json_array();
-    for (int i = 0; i < demos->state.part_count; i++) {
-        const Part *part = &demos->state.parts[i];
-        json_add(&inputs, describe_input(part->key, part->shape, part->columns, false));
-    }
+    for (int i = 0; i < demos->state.part_count; i++)
+        json_add(&inputs, describe_input(demos->state.parts[i], false));
     for (int i = 0; i < demos->camera_count; i++) {
         const Camera *camera = &demos->cameras[i];
-        json_add(&inputs,
-                 describe_input(camera->key, SHAPE(camera->height, camera->width, 3), NULL, true));
+        json_add(&inputs, describe_input(
+                              (Part){camera->key, SHAPE(camera->height, camera->width, 3)}, true));
     }
     return inputs;
 }

@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-static int64_t picture_bytes(const Demos *demos) {
-    return 3L * demos->image_side * demos->image_side;
-}
-
 tops_status pictures_open(Arena *arena, const Backend *backend, const Demos *demos, int64_t slots,
                           PictureStore *store, tops_error *error) {
     *store = (PictureStore){demos, .slots = slots};

@@ -14,7 +14,8 @@ static const Preset presets[] = {
     {
         .name = "small",
         .network = {ARCHITECTURE_MLP, .width = 256, .hidden = 512, .depth = 3, .encoder_depth = 1,
-                    .motion_gain = 10, .image_side = 64, .image_frames = 1, .horizon = 16},
+                    .motion_gain = 10, .state_gates = 1, .image_side = 64, .image_frames = 1,
+                    .horizon = 16},
         .optimiser = {.beta1 = 0.9f, .beta2 = 0.99f, .most_average_decay = 0.9999f},
         // Late on a path, x gives the chunk away, and the observation teaches nothing. Without
         // cameras a run makes hundreds of passes over a small dataset, and must not memorise it.
@@ -92,6 +93,8 @@ void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_came
                      int64_t frames) {
     Pace *pace = &recipe->pace;
     *pace = has_cameras ? recipe->preset.with_cameras : recipe->preset.on_state;
+    if (has_cameras) // they show the objects, and the task steers their encoders instead
+        recipe->preset.network.state_gates = 0;
     if (pace->few_frames && frames > pace->few_frames) {
         float share = (float)pace->few_frames / (float)frames;
         pace->dropout *= share;

@@ -22,7 +22,7 @@ static inline const float *sample_state(const Demos *demos, Sample sample) {
 }
 
 static inline const uint8_t *sample_picture(const Demos *demos, Sample sample, int camera) {
-    return sample.demo->pixels[camera] + 3 * sample.frame * demos->image_side * demos->image_side;
+    return sample.demo->pixels[camera] + sample.frame * picture_bytes(demos);
 }
 
 // Coded for planning from `state`. Past its episode's end, a chunk repeats the last action.

@@ -16,6 +16,7 @@ class StandIn:
         self.evaluations = 2 * self.steps
         self.inputs = {"state": (39,)}
         self.columns = {"state": None}
+        self.config = {"inputs": []}
         self.tasks = [""]
         self.action_names = ["a", "b", "c", "d"]
         vars(self).update(attributes)

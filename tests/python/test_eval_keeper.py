@@ -63,7 +63,7 @@ def test_the_first_films_are_kept_and_outlast_a_repeat_without_any(folder, tmp_p
     results = {"simulator": "libero"} | summarise(outcomes, has_score=False)
     for filmed in (range(1, 15), []):  # the first file is from some other evaluation
         films = [Film(o, tmp_path / f"{n}.mp4", n in filmed) for n, o in enumerate(outcomes)]
-        Keeper.of(str(folder)).keep(results, "title", {}, films)
+        Keeper.of(str(folder)).keep(results | {"title": "title"}, {}, films)
         tops("report", folder)
         ((evaluation,),) = (each["evaluations"] for each in shown(folder / "report.html"))
         videos = [(video["task"], video["success"]) for video in evaluation["videos"]]

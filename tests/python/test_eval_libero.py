@@ -19,7 +19,7 @@ class Recorder(StandIn):
         self.action_names = ["a"] * actions
         self.cameras = [key for key, shape in inputs.items() if len(shape) == 3]
         network = {"image_frames": image_frames}
-        self.config = {"executed": 4, "network": network, "data": {"orientation": orientation}}
+        self.config |= {"executed": 4, "network": network, "data": {"orientation": orientation}}
 
     def step(self, obs, instruction=None):
         self.seen.append(obs)
@@ -54,6 +54,13 @@ def play(policy, ticks=1):
 )
 def test_a_policy_gets_the_numbers_that_its_dataset_had(key, size, columns, expected):
     assert play(Recorder({key: (size,)}, columns))[0] == {key: list(expected)}
+
+
+@pytest.mark.parametrize(("stored", "expected"), [(8, [6, 7]), (21, [0, 1])])
+def test_the_same_columns_of_a_wider_dataset_are_other_numbers(stored, expected):
+    policy = Recorder({"state": (2,)}, [6, 7])
+    policy.config["inputs"] = [{"key": "state", "dataset_columns": stored}]
+    assert play(policy)[0] == {"state": expected}
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,15 @@ import twin
 MLP = {
     "architecture": "mlp", "width": 40, "hidden": 72, "depth": 2, "encoder_depth": 1, "heads": 0,
     "motion_gain": 0, "image_side": 24, "image_frames": 1, "horizon": 5, "state_size": 3,
-    "camera_count": 0, "text_size": 0, "task_count": 2, "action_size": 3,
+    "camera_count": 0, "text_size": 0, "task_count": 2, "action_size": 3, "state_gates": 1,
 }  # fmt: skip
 DIT = MLP | {"architecture": "dit", "width": 48, "heads": 3, "image_side": 32, "image_frames": 2}
 CASES = {
     "mlp": (MLP, ["cpu", "reference"]),
-    "mlp-cameras": (MLP | {"camera_count": 2, "text_size": 7}, ["cpu", "reference"]),
+    "mlp-cameras": (
+        MLP | {"camera_count": 2, "text_size": 7, "state_gates": 0},
+        ["cpu", "reference"],
+    ),
     "mlp-blind-to-state": (MLP | {"camera_count": 1, "state_size": 0}, ["cpu"]),
     "dit": (DIT | {"text_size": 7}, ["cpu", "reference"]),
     "dit-one-token": (DIT | {"horizon": 1}, ["cpu"]),

@@ -154,6 +154,17 @@ def test_only_a_report_is_ever_replaced(folder, tmp_path):
     assert before == {path: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.parametrize(
+    ("model", "named"), [("/home/ann/bert", "bert"), ("../bert/", "bert"), ("lab/bert", "lab/bert")]
+)
+def test_a_models_folder_is_named_without_its_path(folder, model, named):
+    config = json.loads((folder / "config.json").read_text())
+    config["settings"]["text_model"] = model
+    (folder / "config.json").write_text(json.dumps(config))
+    tops("report", folder)
+    assert shown(folder / "report.html")[0]["settings"]["text_model"] == named
+
+
 def test_what_is_not_a_whole_run_is_named(folder, tmp_path):
     assert "does not exist" in fails("report", folder, tmp_path / "none", "--out", tmp_path / "r")
     assert "no config.json" in fails("report", tmp_path)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from openpi_client.msgpack_numpy import packb, unpackb
 from server import serving
 from vla_eval.protocol.messages import unpack_message
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 from writers import random_episodes, random_frames, write_hdf5
@@ -207,6 +207,8 @@ BAD_FRAMES = {
     "unknown control": b"\x8b\x80" + bytes(4),
     "nothing to continue": masked(Opcode.CONT, GOOD),
     "begun twice": masked(Opcode.BINARY, fin=False) + masked(Opcode.BINARY, GOOD),
+    "half a close code": b"\x88\x81" + bytes(5),
+    "reserved close code": b"\x88\x82" + bytes(4) + struct.pack(">H", 1005),
     "ping in parts": b"\x09\x80" + bytes(4),
     "long ping": b"\x89\xfe\x00\x7e" + bytes(130),
 }
@@ -217,6 +219,12 @@ def test_a_malformed_frame_is_a_protocol_error(server, name):
     with raw_connection(server) as raw:
         raw.sendall(BAD_FRAMES[name])
         assert read_to_end(raw) == b"\x88\x20\x03\xeaa WebSocket frame is malformed"  # 1002
+
+
+def test_a_subprotocol_is_refused_with_an_answer(server):
+    with pytest.raises(InvalidStatus, match="400"):
+        connect(server.url, subprotocols=["chat"])
+    assert "subprotocol" in server.log()
 
 
 def test_a_half_sent_message_delays_nobody(server, bystander):

@@ -70,6 +70,14 @@ def test_libero_through_openpi(tmp_path, orientation, stored, state):
     assert not np.allclose(actions, swapped, **CLOSE)
 
 
+@pytest.mark.parametrize(("stored", "numbers"), [(8, range(8)), (21, [*range(6), 0, 1])])
+def test_the_same_columns_of_a_wider_dataset_are_other_numbers(tmp_path, stored, numbers):
+    path = learn(tmp_path, {"state": stored}, {}, "--state", "state[0:8]")
+    with serving(path, "--map", "libero") as server, server.openpi() as client:
+        actions = client.infer(as_openpi_sends(FRONT, WRIST))["actions"]
+    np.testing.assert_allclose(actions, Policy(path).predict({"state": STATE[numbers]}), **CLOSE)
+
+
 def test_pictures_of_any_size_are_turned_exactly(libero):
     policy = Policy(libero)
     with serving(libero, "--map", "libero") as server, server.openpi() as client:

@@ -152,8 +152,16 @@ def test_results_and_videos_are_kept(drawers, tmp_path):
         assert file.duration / av.time_base == pytest.approx(len(frames) / 15, abs=0.01)
     assert frames.shape[1:] == (288, 384, 3)
     assert np.abs(frames[-1].astype(int) - frames[0]).mean() > 2
-    tops("eval", run_folder, *options, "--seed", 1, "--videos", 0)
-    assert len(list(path.parent.glob("*.json"))) == 2
+    tops("eval", run_folder, *options, "--videos", 0)
+    assert json.loads(path.read_text()) == stored
+    for more in (["--episodes", 1], ["--episodes", 3, "--solver", "euler"]):
+        tops("eval", run_folder, *more, "--videos", 0, program=FAST)
+    shown = tops("report", run_folder, program=FAST)["runs"][0]["evaluations"]
+    assert [e["title"].removeprefix("Tabletop: unseen layouts and wordings") for e in shown] == [
+        "",
+        ", euler solver, steps 1",
+        f", only “{UPPER}”",
+    ]
 
     alone = shutil.copy(run_folder / "policy.safetensors", tmp_path)
     assert tops("eval", alone, *options)["episodes"] == 1
@@ -176,7 +184,7 @@ def test_demo(tmp_path):
     assert first.returncode == 0, first.stderr
     result = json.loads(first.stdout)
     assert all(f"[{step}/5]" in first.stderr for step in range(1, 6))
-    stored = [json.loads(path.read_text()) for path in tmp_path.glob("run/evaluations/*.json")]
+    stored = [json.loads(path.read_text()) for path in tmp_path.glob("tabletop/evaluations/*.json")]
     assert {e["control"]: e["success"] for e in stored} == {
         False: result["success"],
         True: result["swapped_success"],

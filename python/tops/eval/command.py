@@ -87,14 +87,15 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         for action in only_libero:
             if getattr(options, action.dest) != action.default:
                 raise UsageError(f"{action.option_strings[0]} is only for libero")
-    options.title = _title(parser, vars(options))
+    options.heading = _heading(parser, vars(options))
     return options
 
 
-def _title(parser: Parser, options: dict[str, Any]) -> str:
+def _heading(parser: Parser, options: dict[str, Any]) -> Figures:
     changed = [name for name in _TITLE_PARTS if options[name] != parser.get_default(name)]
     parts = ", ".join(_TITLE_PARTS[name].format(options[name]) for name in changed)
-    return _TITLES[options["simulator"]].format(**options) + (f": {parts}" if parts else "")
+    title = _TITLES[options["simulator"]].format(**options) + (f": {parts}" if parts else "")
+    return {"title": title, "variant": any(name != "seed" for name in changed)}
 
 
 def _prepare_on_state(options: argparse.Namespace) -> Evaluation:
@@ -133,7 +134,7 @@ def _evaluate(options: argparse.Namespace) -> Figures:
         extent = {"tasks": sorted(evaluation.tasks), "episodes": options.episodes}
         films = _films(episodes, journal, set(left), options.videos)
         try:
-            path = keeper.keep(results, options.title, settings | files | extent, films)
+            path = keeper.keep(options.heading | results, settings | files | extent, films)
             print(f"kept for tops report in {path}", file=sys.stderr)
         except OSError as error:  # the results are still good
             print(f"warning: not kept for tops report: {error}", file=sys.stderr)

@@ -43,11 +43,11 @@ class Keeper:
             return None  # loading the policy says what is wrong with it, if anything is
         return cls(run / "evaluations", checksum)
 
-    def keep(self, results: Figures, title: str, identity: Figures, films: Sequence[Film]) -> Path:
+    def keep(self, results: Figures, identity: Figures, films: Sequence[Film]) -> Path:
         """`identity` is all that decides the results, so only a repeat replaces an evaluation."""
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         name = f"{results['simulator']}-{digest[:12]}"
-        head = {"format": "tops-evaluation", "version": 1, "policy": self.checksum, "title": title}
+        head = {"format": "tops-evaluation", "version": 1, "policy": self.checksum}
         text = json.dumps(head | results | {"videos": self._keep_films(name, films)}, indent=2)
         path = self.folder / f"{name}.json"
         _replace(path, lambda temporary: temporary.write_text(text + "\n"))

@@ -1,7 +1,7 @@
 """What evaluation needs of a policy, and how a simulator's state and tasks reach it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from tops import Error
 from tops.eval.simulator import Simulator, Vector
@@ -18,6 +18,9 @@ class Policy(Protocol):
     def tasks(self) -> Sequence[str]: ...
     @property
     def action_names(self) -> Sequence[str]: ...
+
+    @property
+    def config(self) -> Mapping[str, Any]: ...
 
     def reset(self, seed: int | None = None) -> None: ...
     def step(self, obs: Mapping[str, Vector], instruction: str | None = None) -> Vector: ...
@@ -42,6 +45,13 @@ def check_actions(policy: Policy, simulator: str, action_names: Sequence[str]) -
         )
 
 
+def dataset_columns(policy: Policy, key: str) -> int | None:
+    """How many a key's columns were chosen from, if the policy says."""
+    return {entry["key"]: entry.get("dataset_columns") for entry in policy.config["inputs"]}.get(
+        key
+    )
+
+
 def observation(policy: Policy, state: Vector) -> dict[str, Vector]:
     """The state under the policy's own key, cut to the columns that it was trained on."""
     (key,) = policy.inputs
@@ -62,7 +72,11 @@ def _takes_state(policy: Policy, size: int) -> bool:
         return False
     ((key, shape),) = policy.inputs.items()
     columns = policy.columns.get(key)
-    return shape == (size,) if columns is None else max(columns) < size
+    return (
+        shape == (size,)
+        if columns is None
+        else max(columns) < size == (dataset_columns(policy, key) or size)
+    )
 
 
 def _numbers(names: Sequence[str]) -> str:

@@ -254,15 +254,11 @@ static void find_digits(Play *play, const Dataset *dataset) {
         play->digits = 7;
 }
 
-static void free_arena(void *arena) {
-    arena_free(arena);
-}
-
 tops_status tops_reader_open(Arena *arena, Dataset *dataset, tops_error *error) {
     Play *play = NEW(arena, Play, 1);
     TRY(arena_check(arena, error));
     play->arena = arena;
-    arena_defer(arena, free_arena, &play->latest_frame);
+    arena_nest(arena, &play->latest_frame);
     dataset->fps = RATE;
     dataset->reader = play;
     dataset->read = read_episode;

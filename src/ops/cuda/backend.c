@@ -106,10 +106,6 @@ static tops_status build(Arena *arena, const Op *ops, int count, bool convolves_
     return record(&refresh, &self->refresh, error);
 }
 
-static void free_arena(void *arena) {
-    arena_free(arena);
-}
-
 static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, int count,
                            int threads, const Program **program, tops_error *error) {
     (void)backend, (void)threads;
@@ -117,7 +113,7 @@ static tops_status compile(const Backend *backend, Arena *arena, const Op *ops, 
     TRY(arena_check(arena, error));
     self->base = (Program){start, finish};
     *program = &self->base;
-    arena_defer(arena, free_arena, &self->arena);
+    arena_nest(arena, &self->arena);
     TRY(arena_check(arena, error));
 
     tops_status status = build(&self->arena, ops, count, false, self, error);

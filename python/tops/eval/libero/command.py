@@ -1,6 +1,7 @@
 """The options of `python -m tops.eval libero`."""
 
 import argparse
+import hashlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -52,8 +53,10 @@ def prepare(options: argparse.Namespace) -> Evaluation:
     if is_remote:
         executed = options.executed or EXECUTED
         make_actor = partial(RemoteActor, options.policy, executed)
-        with make_actor().connection():
-            settings |= {"server": options.policy, "executed": executed}
+        with make_actor().connection() as client:
+            # So that a resumed evaluation does not go on with another policy at the same address.
+            about = hashlib.sha256(repr(client.get_server_metadata()).encode()).hexdigest()[:16]
+        settings |= {"server": options.policy, "server_fingerprint": about, "executed": executed}
     else:
         files["policy"] = options.policy
         make_actor = partial(LocalActor, policy_loader(options), options.executed)

@@ -14,7 +14,7 @@ from tops.eval.libero.world import (
     POSITION,
     USUAL_STATE,
 )
-from tops.eval.policy import check_actions
+from tops.eval.policy import check_actions, dataset_columns
 from tops.eval.simulator import Vector
 
 _POSE = POSITION + ORIENTATION
@@ -40,7 +40,7 @@ class LocalActor:
             policy.set_execution(executed=executed)
         check_actions(policy, "libero", ACTION_NAMES)
         self._numbers = {
-            key: _numbers_for(key, shape, policy.columns[key])
+            key: _numbers_for(key, shape, policy.columns[key], dataset_columns(policy, key))
             for key, shape in policy.inputs.items()
             if key not in policy.cameras
         }
@@ -78,13 +78,15 @@ class LocalActor:
         return bool(-tick % self.executed < self.policy.config["network"]["image_frames"])
 
 
-def _numbers_for(key: str, shape: tuple[int, ...], columns: list[int] | None) -> list[int]:
+def _numbers_for(
+    key: str, shape: tuple[int, ...], columns: list[int] | None, stored: int | None
+) -> list[int]:
     """Where in the world's state the numbers of a policy's key are."""
     name = key.replace("/", ".").rpartition(".")[2]
     for layout in [_HDF5_KEYS[name]] if name in _HDF5_KEYS else [USUAL_STATE, _LONG_STATE]:
         if columns is None and shape == (len(layout),):
             return layout
-        if columns is not None and max(columns) < len(layout):
+        if columns is not None and max(columns) < len(layout) == (stored or len(layout)):
             return [layout[column] for column in columns]
     raise Error(
         f"the policy takes {key} {list(shape)}, but LIBERO gives a state of 8 numbers (position, "
