@@ -29,7 +29,7 @@ static void heading(int step, const char *text) {
 static tops_status record(const Demonstration *demo, tops_error *error) {
     heading(1, "Recording a scripted demonstrator on eight tasks (tops record)");
     return tabletop_record((RecordOptions){demo->data, demo->episodes, demo->cameras, demo->seed,
-                                           demo->device.threads},
+                                           .threads = demo->device.threads},
                            error);
 }
 

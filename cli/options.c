@@ -171,7 +171,7 @@ const Option *data_option_list(DataArguments *a) {
 }
 
 static bool show_decoding(void *context, int64_t done, int64_t frames) {
-    static Meter meter = {"decoding", "frames"};
+    static Meter meter = {"decoding", .units = "frames"};
     (void)context;
     meter_show(&meter, done, frames);
     return true;

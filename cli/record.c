@@ -29,7 +29,7 @@ tops_status command_record(Arena *arena, char **words, tops_error *error) {
     if (!options.folder)
         return FAIL(error, TOPS_ERROR_ARGUMENT, "record needs --out DATA, the folder to write to");
     Device host;
-    TRY(device_chosen(&(DeviceArguments){"cpu", threads}, &host, error));
+    TRY(device_chosen(&(DeviceArguments){"cpu", .threads = threads}, &host, error));
     options.threads = host.threads;
     TRY(tabletop_record(options, error));
     return print_result(json_fields({"dataset", json_string(options.folder)}), arguments.json,

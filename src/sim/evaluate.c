@@ -163,14 +163,14 @@ static tops_status open_policy(Trial *trial, TensorFile *file, tops_error *error
 
 tops_status tops_sim_evaluate(Arena *arena, const EvalOptions *options, Evaluation *evaluation,
                               tops_error *error) {
-    Trial trial = {arena, options};
+    Trial trial = {arena, .options = options};
     TensorFile file;
     TRY(open_policy(&trial, &file, error));
     TRY(plan_rollouts(&trial, error));
-    trial.progress = (Progress){options->report, trial.count};
+    trial.progress = (Progress){options->report, .count = trial.count};
     TRY(stations_run(options->threads, trial.count, play, &trial, error));
-    *evaluation =
-        (Evaluation){arena_json(arena, settings_of(&trial)), file.checksum, title_of(&trial)};
+    *evaluation = (Evaluation){arena_json(arena, settings_of(&trial)), file.checksum,
+                               .title = title_of(&trial)};
     json_t *figures = figures_of(trial.rollouts, trial.count, options->episodes);
     arena->failed |= json_object_update_new(evaluation->results, figures) != 0;
     gather_films(&trial, evaluation);

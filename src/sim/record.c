@@ -107,7 +107,7 @@ static tops_status claim_folder(const RecordOptions *options, tops_error *error)
 
 tops_status tops_sim_record(const RecordOptions *options, tops_error *error) {
     TRY(claim_folder(options, error));
-    Recorder recorder = {options, {options->report, TASKS * options->episodes}};
+    Recorder recorder = {options, {options->report, .count = TASKS * options->episodes}};
     return stations_run(options->threads, TASKS * divide_up(options->episodes, EPISODES_A_FILE),
                         record_file, &recorder, error);
 }

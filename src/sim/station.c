@@ -62,7 +62,7 @@ static void serve(Queue *queue) {
 }
 
 tops_status stations_run(int threads, int64_t count, Work *work, void *context, tops_error *error) {
-    Queue queue = {count, work, context, error};
+    Queue queue = {count, work, context, .error = error};
     mju_setLogHandler(on_mujoco_message);
 #pragma omp parallel num_threads(threads)
     serve(&queue);

@@ -18,8 +18,9 @@ static json_t *describe_inputs(const Demos *demos) {
         json_add(&inputs, describe_input(demos->state.parts[i], false));
     for (int i = 0; i < demos->camera_count; i++) {
         const Camera *camera = &demos->cameras[i];
-        json_add(&inputs, describe_input(
-                              (Part){camera->key, SHAPE(camera->height, camera->width, 3)}, true));
+        json_add(&inputs,
+                 describe_input(
+                     (Part){camera->key, .shape = SHAPE(camera->height, camera->width, 3)}, true));
     }
     return inputs;
 }

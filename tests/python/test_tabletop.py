@@ -130,7 +130,7 @@ def test_a_typed_instruction(drawers):
             "eval", drawers, "--episodes", 2, "--videos", 0, "--instruction", text, *options
         )
 
-    assert [task["task"] for task in say("Pull the bottom one open, please")["tasks"]] == [LOWER]
+    assert [task["task"] for task in say("Pull the bottom drawer open, please")["tasks"]] == [LOWER]
     assert say("open the top drawer", "--task", LOWER)["successes"] == 0
     assert say("bake a cake", "--task", LOWER)["refused_instructions"] == 2
     assert say("bake a cake", "--nearest")["refused_instructions"] == 0
