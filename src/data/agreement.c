@@ -72,19 +72,6 @@ static tops_status check_same_cameras(const Excerpt *a, const Excerpt *b, tops_e
     return TOPS_OK;
 }
 
-tops_status check_same_order(const char *const *a, const char *const *b, int count,
-                             tops_error *error) {
-    for (int i = 0; i < count; i++) {
-        if (strcmp(a[i], b[i]) == 0)
-            continue;
-        for (int j = 0; j < count; j++)
-            if (strcmp(a[i], b[j]) == 0 && strcmp(a[j], b[j]) != 0)
-                return FAIL(error, TOPS_ERROR_DATA,
-                            "'%s' is number %d in one and number %d in the other", a[i], i, j);
-    }
-    return TOPS_OK;
-}
-
 static tops_status check_same_keys(const Excerpt *a, const Excerpt *b, SignalName name,
                                    tops_error *error) {
     const Signal *in_a = signal_of(a, name), *in_b = signal_of(b, name);

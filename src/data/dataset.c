@@ -6,6 +6,8 @@
 
 #include "base/module.h"
 
+#include <string.h>
+
 typedef struct {
     const char *name;
     const char *module;
@@ -96,4 +98,17 @@ tops_status dataset_open(Arena *arena, const char *path, const Dataset **dataset
     *opened = blank;
     *dataset = opened;
     return error_context(open_any_format(arena, opened, error), error, "%s", path);
+}
+
+tops_status check_same_order(const char *const *a, const char *const *b, int count,
+                             tops_error *error) {
+    for (int i = 0; i < count; i++) {
+        if (strcmp(a[i], b[i]) == 0)
+            continue;
+        for (int j = 0; j < count; j++)
+            if (strcmp(a[i], b[j]) == 0 && strcmp(a[j], b[j]) != 0)
+                return FAIL(error, TOPS_ERROR_DATA,
+                            "'%s' is number %d in one and number %d in the other", a[i], i, j);
+    }
+    return TOPS_OK;
 }

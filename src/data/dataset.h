@@ -57,3 +57,7 @@ typedef struct Dataset {
 // Recognises the format from the content. The dataset lives as long as the arena.
 tops_status dataset_open(Arena *arena, const char *path, const Dataset **dataset,
                          tops_error *error);
+
+// Fails if the two lists name the same numbers in another order. Other names are no evidence.
+tops_status check_same_order(const char *const *a, const char *const *b, int count,
+                             tops_error *error);

@@ -93,10 +93,6 @@ static inline int64_t picture_bytes(const Demos *demos) {
 tops_status demos_load(Arena *arena, const char *const *paths, int path_count,
                        const DataOptions *options, Demos *demos, tops_error *error);
 
-// Fails if the two lists name the same numbers in another order. Other names are no evidence.
-tops_status check_same_order(const char *const *a, const char *const *b, int count,
-                             tops_error *error);
-
 // Starts reading these frames of every camera from the disk, and does not wait. Call it for a whole
 // batch before touching its pixels: frames that are not in memory otherwise come a page at a time.
 void demos_prefetch(const Demos *demos, const Demo *demo, int64_t frame, int64_t count);

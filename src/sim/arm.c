@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+const char *const pose_names[POSE_SIZE] = {"x", "y", "z", "tilt", "turn", "gripper"};
+
 enum { BASE, SHOULDER, ELBOW, WRIST_PITCH, WRIST_ROLL, LEFT_FINGER, RIGHT_FINGER };
 
 static const double *offset_of(const mjModel *model, int joint) {

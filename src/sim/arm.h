@@ -9,6 +9,8 @@
 enum { POSE_X, POSE_Y, POSE_Z, POSE_TILT, POSE_TURN, POSE_OPENING, POSE_SIZE };
 enum { ARM_JOINTS = 7 }; // with the two fingers
 
+extern const char *const pose_names[POSE_SIZE];
+
 typedef struct {
     double at[POSE_SIZE];
 } Pose;

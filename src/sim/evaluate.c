@@ -65,7 +65,7 @@ static const char *instruction_for(const Trial *trial, int task, int64_t number)
     const Task *told = &tasks[trial->options->swaps ? task_neighbour(task) : task];
     if (trial->options->instruction)
         return trial->options->instruction;
-    return trial->policy->language->model ? told->unseen[number % UNSEEN_WORDINGS]
+    return trial->policy->language->model ? told->unseen[(task + number) % UNSEEN_WORDINGS]
                                           : told->wordings[0];
 }
 

@@ -1,5 +1,6 @@
 #include "sim/take.h"
 
+#include "base/json.h"
 #include "data/hdf5/objects.h"
 
 #include <stdio.h>
@@ -66,7 +67,8 @@ tops_status take_file_begin(Arena *arena, TakeFile **file, tops_error *error) {
     self->file = H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     self->data = new_group(self->file, "data");
     json_t *arguments =
-        json_pack("{s:s, s:{s:i}}", "env_name", "tabletop", "env_kwargs", "control_freq", FPS);
+        json_pack("{s:s, s:{s:i}, s:o}", "env_name", "tabletop", "env_kwargs", "control_freq", FPS,
+                  "action_names", json_texts(pose_names, POSE_SIZE));
     return check_written(write_json(self->data, "env_args", arguments), error);
 }
 

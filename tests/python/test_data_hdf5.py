@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -82,6 +83,18 @@ def test_string_attributes(path, as_stored, instruction):
         [0, 1, 0],
         12.5,
     )
+
+
+def test_actions_may_be_named(path):
+    unnamed = load(path).action.names
+    names = [f"joint {i}" for i in range(len(unnamed))]
+    for given, expected in [(names, names), (names[1:], unnamed), ([7, *names[1:]], unnamed)]:
+        set_attribute(path, "data", "env_args", json.dumps({"action_names": given}))
+        assert load(path).action.names == expected
+    other = shutil.copy(path, path.with_name("other.hdf5"))
+    for file, given in [(path, names), (other, names[::-1])]:
+        set_attribute(file, "data", "env_args", json.dumps({"action_names": given}))
+    assert_refused([path.parent], "is number")
 
 
 def test_a_named_task_has_wordings(path):

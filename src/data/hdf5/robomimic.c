@@ -80,10 +80,7 @@ static tops_status list_demos(Arena *arena, hid_t data, Names *demos, tops_error
     return TOPS_OK;
 }
 
-static tops_status read_rate(Recording *recording, hid_t data, tops_error *error) {
-    SCOPED_ARENA(scratch);
-    json_t *arguments;
-    TRY(h5_read_json(&scratch, data, "env_args", &arguments, error));
+static tops_status read_rate(Recording *recording, const json_t *arguments, tops_error *error) {
     double *known = &recording->dataset->fps;
     double rate = json_number_value(
         json_object_get(json_object_get(arguments, "env_kwargs"), "control_freq"));
@@ -96,23 +93,46 @@ static tops_status read_rate(Recording *recording, hid_t data, tops_error *error
     return TOPS_OK;
 }
 
+// A list that does not have a text for each number is passed over.
+static tops_status name_actions(Recording *recording, const json_t *arguments, tops_error *error) {
+    const json_t *list = json_object_get(arguments, "action_names");
+    int count = (int)json_array_size(list);
+    Field *field = recording->fields.items, *end = field + recording->fields.count;
+    while (field < end && strcmp(field->location, recording->layout->action) != 0)
+        field++;
+    if (field == end || shape_count(field->shape) != count)
+        return TOPS_OK;
+    const char **names = NEW(recording->arena, const char *, count);
+    for (int i = 0; names && i < count; i++) {
+        if (!json_is_string(json_array_get(list, i)))
+            return TOPS_OK;
+        names[i] = arena_format(recording->arena, "%s", json_string_value(json_array_get(list, i)));
+    }
+    TRY(arena_check(recording->arena, error));
+    if (field->names)
+        return check_same_order(field->names, names, count, error);
+    field->names = names;
+    return TOPS_OK;
+}
+
 static tops_status add_episodes(Recording *recording, const char *label, tops_error *error) {
     SCOPED_ARENA(scratch);
     SCOPED_HANDLE data = H5I_INVALID_HID;
     Names demos;
-    json_t *problem;
+    json_t *arguments, *problem;
     TRY(h5_open(recording->file, "data", &data, error));
     if (!h5_is_group(data))
         return FAIL(error, TOPS_ERROR_DATA, "/data is not a group, so it is not robomimic-style");
     TRY(list_demos(&scratch, data, &demos, error));
-    TRY(read_rate(recording, data, error));
+    TRY(h5_read_json(&scratch, data, "env_args", &arguments, error));
+    TRY(read_rate(recording, arguments, error));
     TRY(h5_read_json(&scratch, data, "problem_info", &problem, error));
     const char *task =
         task_text(recording->arena, json_object_get(problem, "language_instruction"));
     for (int64_t i = 0; i < demos.count; i++)
         TRY(error_context(add_demo(recording, data, label, demos.items[i], task, error), error,
                           "%s", demos.items[i]));
-    return TOPS_OK;
+    return name_actions(recording, arguments, error);
 }
 
 // LIBERO stores the pose of the hand whole, and again in two halves.

@@ -128,7 +128,7 @@ const overlapPanel = ofExpandingFits((fits, flow) => {
       : ["The two sources overlap by ", strong(fixed(isotropic, 2)), "."]),
     trackRows(refitted.map((fit) => overlapRow(fit, flow)), shortNumber),
     legend({
-      "point.tick": "chance",
+      "point.tick": "chance, for halves",
       "point.fitted": "fitted against plain source",
       "point.data": "half against half, with its range",
     }),
