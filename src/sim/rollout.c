@@ -92,7 +92,10 @@ static tops_status play_ticks(Station *station, World *world, const tops_policy 
         }
         TRY(status);
         TRY(world_step(world, action, error));
-        if (done == NO_TASK && (done = world_task_done(world)) != NO_TASK)
+        if (done != NO_TASK)
+            continue;
+        done = world_task_done(world);
+        if (done != NO_TASK)
             end = rollout->is_filmed ? tick + 1 + FILMED_AFTER_END : 0;
     }
     if (done != NO_TASK)

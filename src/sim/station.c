@@ -1,7 +1,6 @@
 #include "sim/station.h"
 
 #include <setjmp.h>
-#include <stdatomic.h>
 #include <threads.h>
 
 tops_status station_world(Station *station, int suite, World **world, tops_error *error) {
@@ -54,9 +53,11 @@ static void serve(Queue *queue) {
         tops_error error;
         tops_status status = attempt(queue, &station, item, &error);
         arena_free(&station.scratch);
-        tops_status none = TOPS_OK;
-        if (status != TOPS_OK && atomic_compare_exchange_strong(&queue->status, &none, status))
+#pragma omp critical(first_failure)
+        if (status != TOPS_OK && queue->status == TOPS_OK) {
+            queue->status = status;
             error_set(queue->error, "%s", error.message);
+        }
     }
     arena_free(&station.arena);
 }

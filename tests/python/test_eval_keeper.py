@@ -30,7 +30,11 @@ def test_only_a_repeat_replaces_an_evaluation(folder):
     printed, _ = evaluate(folder)
     (path,) = (folder / "evaluations").iterdir()
     head = {"format": "tops-evaluation", "version": 1, "policy": checksum(folder)}
-    assert json.loads(path.read_text()) == head | printed | {"title": "Push-T", "videos": []}
+    assert json.loads(path.read_text()) == head | printed | {
+        "title": "Push-T",
+        "variant": False,
+        "videos": [],
+    }
     path.write_text("to be replaced")
     evaluate(folder / "policy.safetensors")
     evaluate(folder, "--episodes", "2")

@@ -246,11 +246,10 @@ def test_only_training_in_several_processes_needs_the_module(data, tmp_path):
     program = shutil.copy(FAST, tmp_path)
     shutil.copy(FAST.with_name("libtops-hdf5.so"), tmp_path)
     options = [data, "--steps", 2, "--method", "fm", "--out", tmp_path / "run"]
-    result = launch(*ranks(2, *options, program=program))
-    assert result.returncode != 0
-    assert "needs tops built with MPI" in result.stderr
+    as_a_rank = {"program": program, "env": os.environ | {"PMI_SIZE": "2"}}
+    assert "needs tops built with MPI" in fails("train", *options, **as_a_rank)
     assert not (tmp_path / "run").exists()
 
-    succeeds("-n", 2, program, "inspect", data)
+    assert run("inspect", data, **as_a_rank).returncode == 0
     for variables in [{"SLURM_NTASKS": "4"}, {"SLURM_STEP_NUM_TASKS": "4", "PMI_SIZE": "1"}]:
         assert run("train", *options, program=program, env=os.environ | variables).returncode == 0

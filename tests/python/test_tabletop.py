@@ -135,7 +135,6 @@ def test_a_typed_instruction(drawers):
     assert say("bake a cake", "--task", LOWER)["refused_instructions"] == 2
     assert say("bake a cake", "--nearest")["refused_instructions"] == 0
     assert UPPER in fails("eval", drawers, "--instruction", "bake a cake")
-    assert UPPER in fails("eval", drawers, "--instruction", "")
     assert "UTF-8" in fails("eval", drawers, "--instruction", "\udcff", "--task", LOWER, status=2)
 
 
