@@ -2,6 +2,8 @@
 
 #include "output.h"
 
+#include "base/threads.h"
+
 #include <inttypes.h>
 #include <signal.h>
 
@@ -51,8 +53,23 @@ static void announce_data(const Trainer *trainer) {
             plural(language->wording_count), language->model ? language->model : "no text model");
 }
 
+typedef struct {
+    Stage stage;
+    double forecast_at; // when to say how long the run will take, or 0
+} Shown;
+
+static void announce_budget(const Recipe *recipe, Shown *shown) {
+    enum { SECONDS_TO_JUDGE = 3 };
+    if (recipe->most_minutes)
+        say(stderr,
+            "budget   %" PRId64
+            " updates for this much data, within %g minutes (see --minutes, --steps)",
+            recipe->steps, recipe->most_minutes);
+    if (recipe->steps)
+        shown->forecast_at = clock_seconds() + SECONDS_TO_JUDGE;
+}
+
 static void announce(void *context, const Trainer *trainer, const Position *position) {
-    (void)context;
     const Lesson *lesson = trainer->lesson;
     const Team *team = lesson->device.team;
     stop_cleanly_on_signals();
@@ -66,6 +83,7 @@ static void announce(void *context, const Trainer *trainer, const Position *posi
     if (team)
         say(stderr, "team     %d ranks share each batch of %d", team->size,
             lesson->recipe.pace.batch);
+    announce_budget(&lesson->recipe, context);
     if (position->stage == STAGE_DONE)
         say(stderr, "This run is already finished.");
     else if (position->updates)
@@ -73,18 +91,23 @@ static void announce(void *context, const Trainer *trainer, const Position *posi
 }
 
 static void report(void *context, const TrainProgress *progress) {
-    Stage *shown = context;
-    if (progress->stage != *shown || progress_is_due())
+    Shown *shown = context;
+    if (shown->forecast_at && clock_seconds() >= shown->forecast_at && progress->seconds_left > 0) {
+        say(stderr, "time     about %s more on this machine",
+            duration(progress->seconds_left).text);
+        shown->forecast_at = 0;
+    }
+    if (progress->stage != shown->stage || progress_is_due())
         progress_show("%-12s %3.0f%%  update %" PRId64 "  loss %.4f  %.0f updates/s  %s left",
                       stage_name(progress->stage), 100 * progress->done, progress->updates,
                       progress->loss, progress->updates_per_second,
                       duration(progress->seconds_left).text);
-    *shown = progress->stage;
+    shown->stage = progress->stage;
 }
 
 tops_status train_aloud(Arena *arena, TrainOptions options, TrainResult *result,
                         tops_error *error) {
-    Stage shown = STAGE_WARM_UP;
+    Shown shown = {.stage = STAGE_WARM_UP};
     options.announce = announce;
     options.report = report;
     options.should_stop = should_stop;

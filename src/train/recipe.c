@@ -1,6 +1,9 @@
 #include "train/recipe.h"
 
+#include <math.h>
 #include <string.h>
+
+enum { USUAL_FRAMES = 30000 };
 
 #define PAPER_PACE                                                                                 \
     {.batch = 32,                                                                                  \
@@ -26,7 +29,7 @@ static const Preset presets[] = {
                      .rate = 2e-3f,
                      .weight_decay = 0.3f,
                      .dropout = 0.3f,
-                     .few_frames = 30000,
+                     .few_frames = USUAL_FRAMES,
                      .history_dropout = 0.1f},
         .with_cameras = {.batch = 32,
                          .draws = 4,
@@ -38,6 +41,7 @@ static const Preset presets[] = {
                          // The usual clients of a server send one frame for each chunk.
                          .history_dropout = 0.5f},
         .relative_targets = true,
+        .most_minutes = 60,
         .state_noise = 0.01f,
     },
     {
@@ -89,6 +93,13 @@ tops_status recipe_choose(const RecipeOptions *options, Recipe *recipe, tops_err
     return TOPS_OK;
 }
 
+// More demonstrations mostly repeat the same skills, so they need fewer passes each.
+static void choose_budget(Recipe *recipe, int64_t frames) {
+    recipe->most_minutes = recipe->preset.most_minutes;
+    double scale = recipe->most_minutes ? fmax(0.1, sqrt((double)frames / USUAL_FRAMES)) : 1;
+    recipe->steps = 1000 * llround(scale * (double)recipe->pace.steps / 1000);
+}
+
 void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_cameras,
                      int64_t frames) {
     Pace *pace = &recipe->pace;
@@ -104,6 +115,7 @@ void recipe_set_pace(Recipe *recipe, const RecipeOptions *options, bool has_came
     recipe->preset.optimiser.weight_decay = recipe->pace.weight_decay;
     if (options->batch)
         recipe->pace.batch = (int)options->batch;
-    if (!options->minutes)
-        recipe->steps = options->steps ? options->steps : recipe->pace.steps;
+    recipe->steps = options->steps;
+    if (!options->steps && !options->minutes)
+        choose_budget(recipe, frames);
 }

@@ -10,7 +10,7 @@ typedef struct {
     int batch;      // observations in an update
     int draws;      // points on a path for each, which share the cost of encoding it
     int time_power; // a point's time is a uniform number to this power
-    int64_t steps;  // when no budget is given
+    int64_t steps;  // when no budget is given, for data of a usual size
     float rate, weight_decay, dropout;
     int64_t few_frames;    // if set, decay and dropout fall in proportion as the data outgrows this
     float history_dropout; // share of samples that see the present frame twice, as on a first tick
@@ -23,6 +23,7 @@ typedef struct {
     Pace on_state, with_cameras;
     bool relative_targets;  // position targets are learned as moves from where the arm is
     bool reads_own_wording; // a call gives the network the instruction, not its nearest wording
+    double most_minutes;    // if set, a run with no budget suits its steps to the data, within this
     float state_noise;      // deviation of what is added to the state, on its scale of -1 to 1
 } Preset;
 
@@ -49,6 +50,7 @@ typedef struct {
     Pace pace;
     int64_t steps; // or, if 0:
     double minutes;
+    double most_minutes; // that its steps may take, or 0
     int64_t seed;
 } Recipe;
 

@@ -1,4 +1,4 @@
-// The four stages, and the budget that they share. In a team, every member runs this, and only the
+// The four stages. In a team, every member runs this, and only the
 // leader touches the run's folder.
 #include "train/train.h"
 
@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "policy/policy.h"
 #include "train/bank.h"
+#include "train/budget.h"
 #include "train/export.h"
 #include "train/settings.h"
 #include "train/start.h"
@@ -83,28 +84,15 @@ static double deadline(const Job *job) {
     return budget - fmin(budget / 10, 0.5 + 40e-9 * (double)job->trainer.learner.state.cols);
 }
 
-// How far through its share of the budget a learning stage is. Each makes at least one update.
 static double stage_progress(const Job *job) {
-    const Recipe *recipe = &job->lesson.recipe;
-    const Position *at = &job->at;
-    double share = at->stage == STAGE_WARM_UP && recipe->method.fits_flow ? 0.5 : 1;
-    if (at->stage_updates == 0)
-        return 0;
-    if (recipe->steps) {
-        double steps_left_at_start = (double)(recipe->steps - at->updates + at->stage_updates);
-        return (double)at->stage_updates / floor(share * steps_left_at_start);
-    }
-    double seconds = share * (deadline(job) - at->stage_began);
-    return seconds > 0 ? fmin(1, (job->agreed.seconds - at->stage_began) / seconds) : 1;
+    return budget_progress(&job->lesson.recipe, &job->at, job->agreed.seconds, deadline(job));
 }
 
 static void report(const Job *job, Stage stage, double done) {
     if (!team_leads(job->team))
         return;
-    const Recipe *recipe = &job->lesson.recipe;
     double rate = job->updates_made ? (double)job->updates_made / job->update_seconds : 0;
-    double left = recipe->steps ? (rate ? (double)(recipe->steps - job->at.updates) / rate : 0)
-                                : fmax(0, 60 * recipe->minutes - now(job));
+    double left = budget_seconds_left(&job->lesson.recipe, &job->at, now(job), rate);
     TrainProgress progress = {stage, done, job->at.updates, job->at.loss, rate, now(job), left};
     job->options->report(job->options->context, &progress);
 }

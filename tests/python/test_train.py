@@ -1,5 +1,6 @@
 """`tops train`: its stages, its folder, resuming, and bad input."""
 
+import re
 import resource
 import signal
 import subprocess
@@ -160,6 +161,16 @@ def test_two_trainings_cannot_share_a_folder(data, tmp_path):
         message = fails(*options)
         first.kill()
     assert "another process is training" in message
+
+
+def test_with_no_budget_it_chooses_one_and_says_how_long_it_will_take(data, tmp_path):
+    command = [FAST, "train", data, "--batch", "4096", "--out", tmp_path / "run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        budget = next(line for line in process.stderr if line.startswith("budget"))
+        forecast = next(line for line in process.stderr if line.startswith("time"))
+        process.kill()
+    assert "4000 updates" in budget
+    assert re.search(r"about \d+:\d\d", forecast)
 
 
 def test_a_damaged_checkpoint_is_named_and_kept(data, tmp_path):
